@@ -35,8 +35,9 @@ static int change_tensor(st_table *table, size_t tensor, struct change change)
 {
     struct table *replica = &table->table;
     bool changes = change.kind != CHANGE_NOTHING;
-    if (table_check_change(replica, table_whole(replica, tensor), &change, api_error()) ||
-        (changes && await_room(table, tensor)))
+    struct range whole = table_whole(replica, tensor);
+    if (table_check_change(replica, whole, &change, api_error()) || (changes && await_room(table, tensor)) ||
+        tap_before(&table->tap, tensor, whole.count, &change, api_error()))
         return refuse(&change);
     size_t step = max_size(SLICE_CHUNKS, replica->device->kind->stretch_chunks);
     for (size_t first = 0; first < replica->tensors[tensor].chunks; first += step) {
@@ -47,6 +48,7 @@ static int change_tensor(st_table *table, size_t tensor, struct change change)
             loop_report_add(table, replica->tensors[tensor].first_chunk + first,
                             divide_up(slice.count, CHUNK));
     }
+    tap_after(&table->tap, tensor, whole.count, &change);
     return device_status(replica->device, api_error());
 }
 
@@ -191,6 +193,7 @@ int st_add_rows(st_table *table, size_t tensor, const int64_t *rows, size_t coun
     }
     if (await_room(table, tensor))
         return FAIL_IN(api_error(), "the add is refused");
+    tap_tell(&table->tap, &(struct addition){tensor, rows, count, delta, elements});
     for (size_t i = 0; i < count && elements > 0; i++) {
         struct range row = row_range(table, tensor, rows[i]);
         table_change(&table->table, row, &(struct change){CHANGE_ADD, .operand = delta + i * row.count});

@@ -8,6 +8,7 @@
 #include "backends/clock.h"
 #include "backends/lookup.h"
 #include "backends/observer.h"
+#include "backends/tap.h"
 #include "backends/tls.h"
 
 enum { SLICE_CHUNKS = 64 }; /* adds are reported to the loop in slices of this many */
@@ -42,6 +43,7 @@ struct st_table {
     pthread_mutex_t *chunk_locks;
     atomic_bool *slices_added, any_added;
     atomic_bool adds_may_wait;
+    struct tap tap;
 
     /* Under the mutex: */
     pthread_mutex_t mutex;

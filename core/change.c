@@ -1,4 +1,5 @@
 /* Adds, element-wise operations and copies: cut into the device's stretches, checked, done and booked. */
+#include "codecs/kernels/element.h"
 #include "codecs/norm.h"
 #include "core/table.h"
 
@@ -17,6 +18,7 @@ struct change change_after(struct change change, size_t done)
 {
     change.operand = change.operand ? change.operand + done : NULL;
     change.out = change.out ? change.out + done : NULL;
+    change.difference = change.difference ? change.difference + done : NULL;
     return change;
 }
 
@@ -59,6 +61,18 @@ static void book(struct chunk *chunk, struct effect effect)
     chunk->norm = effect.norm;
 }
 
+/* Before a change, this leaves the elements in `difference`; after it, their new values less those. */
+static void take_difference(struct device *device, struct stretch stretch, float *difference, bool after)
+{
+    float room[CHUNK];
+    for (size_t done = 0; difference && done < stretch.count; done += CHUNK) {
+        size_t count = min_size(CHUNK, stretch.count - done);
+        const float *now = device->kind->fetch(device, stretch.value + stretch.skip + done, count, room);
+        for (size_t i = 0; i < count; i++)
+            difference[done + i] = after ? saturated(now[i] - difference[done + i]) : now[i];
+    }
+}
+
 void table_change(struct table *table, struct range range, const struct change *change)
 {
     struct effect effects[MAX_STRETCH];
@@ -68,7 +82,9 @@ void table_change(struct table *table, struct range range, const struct change *
         guard_lock(&table->guard, stretch.chunk);
         if (change->kind != CHANGE_NOTHING)
             table_use(table, stretch.chunk, divide_up(stretch.length, CHUNK));
+        take_difference(table->device, stretch, part.difference, false);
         table->device->kind->change(table->device, stretch, &part, effects);
+        take_difference(table->device, stretch, part.difference, true);
         for (size_t i = 0; change->kind != CHANGE_NOTHING && i * CHUNK < stretch.length; i++)
             book(&table->chunks[stretch.chunk + i], effects[i]);
         guard_unlock(&table->guard, stretch.chunk);

@@ -22,6 +22,8 @@ struct change {
 
     bool on_device; /* the two arrays are in the device's memory, and `stream` is at work on them */
     void *stream;
+
+    float *difference; /* in the host's memory: gets what the change did to each element; may be NULL */
 };
 
 /* Elements [skip, skip + count) of some whole chunks of one tensor, which hold `length`. */
