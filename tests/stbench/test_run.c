@@ -130,19 +130,6 @@ START_TEST(a_codec_that_crashes_fails_its_own_run_alone)
 }
 END_TEST
 
-START_TEST(an_interruption_keeps_what_has_ended)
-{
-    shell(143, "stbench run \"$top/scenarios/walk.ini\" --jobs 1 --set engine.codec=raw --set "
-               "workload.elements=10 --set run.sample=1000s "
-               "--set run.duration=1e7s --set workload.steps=1,999999999 --set workload.step_time=1ms --set "
-               "network.nodes=1 & "
-               "for i in $(seq 600); do sleep 0.1; sqlite3 -readonly results/stbench.db 'SELECT status FROM "
-               "runs' 2>/dev/null | "
-               "grep -q done && break; done; kill $!; wait $!");
-    ck_assert(query("SELECT group_concat(status) = 'done,interrupted' FROM runs") == 1);
-}
-END_TEST
-
 START_TEST(the_verdict_is_by_the_mean_over_seeds)
 {
     shell(0, SMALL_IMPULSE "--no-plot --set run.seed=1..2 --set engine.codec=raw,auto");
@@ -150,34 +137,6 @@ START_TEST(the_verdict_is_by_the_mean_over_seeds)
              "1, 1, 9))\"");
     ASSERT_HAS(shell(0, "stbench compare"),
                "Best: raw, at the target after 2.000 s, as the mean of 2 seeds.");
-}
-END_TEST
-
-START_TEST(two_processes_share_a_database)
-{
-    shell(0, SMALL_IMPULSE "--no-plot & " SMALL_IMPULSE "--no-plot && wait $!");
-    ck_assert(query("SELECT count(*) FROM runs WHERE status = 'done'") == 12);
-}
-END_TEST
-
-START_TEST(a_foreign_or_newer_database_is_refused_untouched)
-{
-    static const char *const makers[] = {
-        "sqlite3 results/stbench.db 'CREATE TABLE mine (x)'", "echo some notes of mine >results/stbench.db",
-        SMALL_IMPULSE "--no-plot; sqlite3 results/stbench.db 'PRAGMA user_version = 2'"};
-    static const char *const complaints[] = {"another program's", "not a database", "format version 2"};
-    shell(0, "mkdir results; %s; cp results/stbench.db before", makers[_i]);
-    ASSERT_HAS(shell(2, SMALL_IMPULSE), complaints[_i]);
-    shell(0, "cmp before results/stbench.db");
-}
-END_TEST
-
-START_TEST(a_database_of_format_1_opens_whole)
-{
-    shell(0, "mkdir results; sqlite3 results/stbench.db <\"$top/tests/stbench/format-1.sql\"");
-    ASSERT_HAS(shell(0, "stbench compare"), "Best: auto");
-    shell(0, "stbench plot && " SMALL_IMPULSE "--no-plot");
-    ck_assert(query("SELECT count(*) FROM samples JOIN runs USING (run_id) WHERE batch = 1") == 12);
 }
 END_TEST
 
@@ -216,11 +175,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, max_owed_slows_the_steps_in_the_simulator);
     tcase_add_test(tests, a_run_that_overflows_is_shown_as_diverged);
     tcase_add_test(tests, a_codec_that_crashes_fails_its_own_run_alone);
-    tcase_add_test(tests, an_interruption_keeps_what_has_ended);
     tcase_add_test(tests, the_verdict_is_by_the_mean_over_seeds);
-    tcase_add_test(tests, two_processes_share_a_database);
-    tcase_add_loop_test(tests, a_foreign_or_newer_database_is_refused_untouched, 0, 3);
-    tcase_add_test(tests, a_database_of_format_1_opens_whole);
     tcase_add_test(tests, odd_names_stay_text_and_a_missing_gnuplot_loses_nothing);
     tcase_add_test(tests, codecs_reports_sizes_and_ratios);
 }

@@ -4,35 +4,23 @@
 #include "scenarios/shipped.h"
 #include "tools/stbench/commands.h"
 #include "tools/stbench/runner.h"
-#include "tools/stbench/store.h"
-
-/* The results are safe by now, so plots that cannot be drawn get a message and do not fail the run. */
-static int show(const struct arguments *arguments, int64_t batch, struct error *error)
-{
-    sqlite3 *db;
-    if (store_open(&db, arguments->out, false, error))
-        return error_code(error);
-    int status = compare_batch(db, batch, arguments->format, error);
-    FILE *report = arguments->format == SHEET_TEXT ? stdout : stderr;
-    struct error undrawn;
-    if (status == ST_OK && !arguments->no_plot && plot_batch(db, batch, arguments->out, report, &undrawn))
-        fprintf(stderr, "The results are recorded, but not plotted: %s\n", undrawn.text);
-    sqlite3_close(db);
-    return status;
-}
 
 static int run_sweep(const struct arguments *arguments, const struct sweep *sweep, struct error *error)
 {
     struct outcome outcome;
-    if (runner_run(sweep, arguments->out, arguments->jobs, &outcome, error))
+    struct orders orders = {arguments->out, arguments->jobs, arguments->resume};
+    signal(SIGXFSZ, SIG_IGN); /* a limit on files then fails a write, as a full disk does */
+    int status = runner_run(sweep, &orders, &outcome, error);
+    if (!outcome.batch)
         return EXIT_BAD_INPUT;
-    if (outcome.signal) {
-        fprintf(stderr, "Interrupted. The runs that had ended are kept, as batch %lld.\n",
-                (long long)outcome.batch);
-        raise(outcome.signal);
+    if (status || outcome.signal) {
+        fprintf(stderr, "%s. The runs that had ended are kept, as batch %lld; --resume does the rest.\n",
+                status ? "Stopped" : "Interrupted", (long long)outcome.batch);
+        if (outcome.signal)
+            raise(outcome.signal);
         return EXIT_RUN_FAILED;
     }
-    return show(arguments, outcome.batch, error) || outcome.failed ? EXIT_RUN_FAILED : EXIT_DONE;
+    return show_batch(arguments, outcome.batch, error) || outcome.failed ? EXIT_RUN_FAILED : EXIT_DONE;
 }
 
 static int run(const struct arguments *arguments, struct error *error)
@@ -53,5 +41,5 @@ const struct command command_run = {"run",
                                     "run each combination of a scenario, record it, compare and plot",
                                     "scenarios/char-rnn.ini --set network.bandwidth=500kbit/s",
                                     "FILE.ini",
-                                    {"set", "out", "jobs", "no-plot", "json", "csv"},
+                                    {"set", "out", "jobs", "resume", "no-plot", "json", "csv"},
                                     run};

@@ -17,7 +17,7 @@ struct arguments {
 
     char out[KEY_TEXT], codec[KEY_TEXT], isa[KEY_TEXT], device[KEY_TEXT];
     size_t jobs, batch, elements, distribution, seeds, seed;
-    bool no_plot, json, csv, verify, alone, prometheus;
+    bool resume, no_plot, json, csv, verify, alone, prometheus;
 };
 
 struct command {
@@ -32,7 +32,8 @@ struct command {
 extern const struct command command_init, command_run, command_check, command_compare, command_plot,
     command_codecs, command_chaos, command_keys, command_keygen, command_serve, command_status, command_hosts;
 
-/* The parts of `compare` and `plot` that `run` ends with. */
+/* What `run` ends with. */
+int show_batch(const struct arguments *arguments, int64_t batch, struct error *error);
 int compare_batch(sqlite3 *db, int64_t batch, enum sheet_format format, struct error *error);
 int plot_batch(sqlite3 *db, int64_t batch, const char *folder, FILE *report, struct error *error);
 

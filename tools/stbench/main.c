@@ -16,6 +16,7 @@ static const struct key flags[] = {
     {"out", &key_text, AT(out), "results", .help = "the folder that holds stbench.db and the plots"},
     {"jobs", &key_count, AT(jobs), NULL, "runs at a time; by default one a core, or one on a real backend",
      .min = 1, .max = 4096},
+    {"resume", &key_switch, AT(resume), NULL, .help = "go on with this sweep's batch, and skip what is done"},
     {"no-plot", &key_switch, AT(no_plot), NULL, .help = "record and compare only"},
     {"batch", &key_count, AT(batch), NULL, "which batch; by default the latest", .min = 1, .max = 1e15},
     {"json", &key_switch, AT(json), NULL, .help = "print the table as an array of objects"},

@@ -1,8 +1,10 @@
-/* A progress bar on stderr, if that is a terminal. */
+/* On stderr: the size of a batch, and then a progress bar if that is a terminal. */
 #ifndef STBENCH_PROGRESS_H
 #define STBENCH_PROGRESS_H
 
-#include "base/base.h"
+#include "tools/stbench/store.h"
+
+void progress_announce(const struct sweep *sweep, const struct booking *booking, bool resume, size_t jobs);
 
 void progress_show(double share, size_t runs_done, size_t runs, st_time elapsed);
 void progress_clear(void);

@@ -19,14 +19,16 @@ struct slot {
     size_t index;
     _Atomic float progress;
     struct error failure;
+    bool unrecorded; /* the failure was the database's */
 };
 
 struct runner {
     const struct sweep *sweep;
     const char *folder;
-    int64_t first_run;
+    struct booking booking;
     struct slot *slots;
-    size_t jobs, started, ended;
+    size_t jobs, next, ended;
+    struct error unrecorded; /* why the database took no more */
     struct outcome *outcome;
 };
 
@@ -47,18 +49,20 @@ static void handle_signals(void (*handler)(int))
 /* A run that ends in NaN or overflow is a result, not a fault of the bench. */
 static int perform(const struct runner *runner, struct slot *slot, const struct run *run, struct model *model)
 {
-    int64_t id = runner->first_run + (int64_t)slot->index;
+    int64_t id = runner->booking.runs[slot->index];
     st_time began = clock_now();
     struct recorder recorder;
     struct error error = {0};
     int status = recorder_init(&recorder, run, model, &error);
     if (status == ST_OK)
         status = backend_at(run->backend)->run(&recorder, &slot->progress, &error);
-    if (status == ST_OK || status == ST_ERANGE)
+    if (status == ST_OK || status == ST_ERANGE) {
         status = store_save(runner->folder, id, &recorder, status ? "diverged" : "done",
                             status ? error.text : NULL, to_seconds(clock_now() - began), &slot->failure);
-    else
+        slot->unrecorded = status != ST_OK;
+    } else {
         slot->failure = error;
+    }
     recorder_free(&recorder);
     return status;
 }
@@ -67,10 +71,10 @@ static int run_in_child(const struct runner *runner, struct slot *slot)
 {
     struct run run;
     struct model model;
-    int64_t id = runner->first_run + (int64_t)slot->index;
+    int64_t id = runner->booking.runs[slot->index];
     handle_signals(SIG_IGN); /* the parent decides */
-    if (store_mark(runner->folder, id, id, "running", NULL, &slot->failure) ||
-        sweep_run(runner->sweep, slot->index, &run, &slot->failure))
+    slot->unrecorded = store_mark(runner->folder, id, "running", NULL, &slot->failure) != ST_OK;
+    if (slot->unrecorded || sweep_run(runner->sweep, slot->index, &run, &slot->failure))
         return error_code(&slot->failure);
     int status = run_open_model(&run, &model, &slot->failure);
     if (status == ST_OK)
@@ -81,18 +85,20 @@ static int run_in_child(const struct runner *runner, struct slot *slot)
 
 static void end_run(struct runner *runner, struct slot *slot, const struct error *ending)
 {
-    int64_t id = runner->first_run + (int64_t)slot->index;
+    int64_t id = runner->booking.runs[slot->index];
     slot->child = 0;
     slot->progress = 0;
     runner->ended++;
     if (ending->code == ST_OK)
         return;
-    struct error unrecorded;
+    if (slot->unrecorded) {
+        runner->unrecorded = slot->failure;
+        return;
+    }
     const char *reason = slot->failure.code ? slot->failure.text : ending->text;
     progress_clear();
     fprintf(stderr, "run %lld failed: %s\n", (long long)id, reason);
-    if (store_mark(runner->folder, id, id, "failed", reason, &unrecorded))
-        fprintf(stderr, "%s\n", unrecorded.text);
+    store_mark(runner->folder, id, "failed", reason, &runner->unrecorded);
     runner->outcome->failed++;
 }
 
@@ -101,9 +107,12 @@ static void tend(struct runner *runner, struct slot *slot)
     struct error ending;
     if (slot->child && process_ended(slot->child, &ending))
         end_run(runner, slot, &ending);
-    if (slot->child || runner->started == runner->sweep->count)
+    while (runner->next < runner->sweep->count && !runner->booking.runs[runner->next])
+        runner->next++;
+    if (slot->child || runner->next == runner->sweep->count || runner->unrecorded.code)
         return;
-    slot->index = runner->started++;
+    slot->index = runner->next++;
+    slot->unrecorded = false;
     slot->failure.code = ST_OK;
     pid_t child = process_fork(&ending);
     if (child == 0)
@@ -115,9 +124,9 @@ static void tend(struct runner *runner, struct slot *slot)
 
 static int run_all(struct runner *runner, struct error *error)
 {
-    size_t count = runner->sweep->count;
+    size_t count = runner->booking.left;
     st_time began = clock_now();
-    while (runner->ended < count && !interruption) {
+    while (runner->ended < count && !interruption && !runner->unrecorded.code) {
         double done = 0;
         for (size_t i = 0; i < runner->jobs; i++) {
             tend(runner, &runner->slots[i]);
@@ -132,10 +141,8 @@ static int run_all(struct runner *runner, struct error *error)
         if (runner->slots[i].child)
             process_stop(runner->slots[i].child);
     runner->outcome->signal = interruption;
-    if (!interruption)
-        return ST_OK;
-    return store_mark(runner->folder, runner->first_run, runner->first_run + (int64_t)count - 1,
-                      "interrupted", NULL, error);
+    *error = runner->unrecorded;
+    return error->code;
 }
 
 static size_t default_jobs(const struct sweep *sweep)
@@ -146,23 +153,24 @@ static size_t default_jobs(const struct sweep *sweep)
     return (size_t)clamp(1 / sweep->memory_share, 1, CPU_COUNT(&cores));
 }
 
-int runner_run(const struct sweep *sweep, const char *folder, size_t jobs, struct outcome *outcome,
+int runner_run(const struct sweep *sweep, const struct orders *orders, struct outcome *outcome,
                struct error *error)
 {
-    struct runner runner = {sweep, folder, .jobs = min_size(jobs ? jobs : default_jobs(sweep), sweep->count),
-                            .outcome = outcome};
+    size_t jobs = min_size(orders->jobs ? orders->jobs : default_jobs(sweep), sweep->count);
+    struct runner runner = {sweep, orders->folder, .jobs = jobs, .outcome = outcome};
     *outcome = (struct outcome){0};
-    runner.slots = shared_new(runner.jobs * sizeof *runner.slots);
+    runner.slots = shared_new(jobs * sizeof *runner.slots);
     if (!runner.slots)
         return FAIL_NO_MEMORY(error);
     handle_signals(on_signal);
-    int status = store_add_batch(folder, sweep, &outcome->batch, &runner.first_run, error);
+    int status = store_book(orders->folder, sweep, orders->resume, &runner.booking, error);
     if (status == ST_OK) {
-        fprintf(stderr, "%s: %zu run%s, %zu at a time\n", sweep->scenario->path, sweep->count,
-                sweep->count == 1 ? "" : "s", runner.jobs);
+        outcome->batch = runner.booking.batch;
+        progress_announce(sweep, &runner.booking, orders->resume, jobs);
         status = run_all(&runner, error);
     }
+    store_close_booking(orders->folder, &runner.booking);
     handle_signals(SIG_DFL);
-    shared_free(runner.slots, runner.jobs * sizeof *runner.slots);
+    shared_free(runner.slots, jobs * sizeof *runner.slots);
     return status;
 }

@@ -5,14 +5,21 @@
 #include "tools/stbench/sweep.h"
 
 struct outcome {
-    int64_t batch;
+    int64_t batch; /* 0 if none could be begun */
     size_t failed;
     int signal; /* that interrupted the batch; 0 if none did */
 };
 
+struct orders {
+    const char *folder;
+    size_t jobs;
+    bool resume;
+};
+
 /* `jobs` 0 means one for each core, as far as memory allows, and one in all on a real backend. A run that
- * fails is recorded as such and counted; only a batch that cannot be recorded is an error. */
-int runner_run(const struct sweep *sweep, const char *folder, size_t jobs, struct outcome *outcome,
+ * fails is recorded as such and counted; only a batch that cannot be recorded is an error, and it stops
+ * there. */
+int runner_run(const struct sweep *sweep, const struct orders *orders, struct outcome *outcome,
                struct error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* Opening and reading the database. store_write.c fills it. */
+/* Opening and reading the database. store_batch.c and store_write.c fill it. */
 #include "tools/stbench/store.h"
 
 #include <errno.h>
@@ -13,35 +13,33 @@ enum { FORMAT_VERSION = 1, APPLICATION_ID = 0x73746263 /* "stbc" */, BUSY_MS = 6
 /* The views are the interface, and keep their columns. The tables may change from version to version. */
 static const char schema[] =
     "CREATE TABLE batch (id INTEGER PRIMARY KEY, scenario TEXT NOT NULL, canonical_ini TEXT NOT NULL,"
-    "  version TEXT NOT NULL, started TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%SZ')));"
-    "CREATE TABLE run (id INTEGER PRIMARY KEY, batch INTEGER NOT NULL REFERENCES batch, backend TEXT NOT "
-    "NULL,"
-    "  codec TEXT NOT NULL, varied TEXT NOT NULL, seed INTEGER NOT NULL, nodes INTEGER NOT NULL, elements "
-    "INTEGER,"
-    "  settings TEXT NOT NULL, status TEXT NOT NULL DEFAULT 'queued', message TEXT, wall_s REAL,"
-    "  corpus TEXT, corpus_sha256 TEXT, generated_text TEXT, final_error REAL, final_loss REAL, "
-    "peak_overshoot REAL,"
-    "  bytes_sent INTEGER, repair_bytes INTEGER, time_to_target REAL, bytes_to_target INTEGER, identical "
-    "INTEGER);"
+    "  version TEXT NOT NULL, machine TEXT NOT NULL,"
+    "  started TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%SZ')));"
+    "CREATE TABLE run (id INTEGER PRIMARY KEY, batch INTEGER NOT NULL REFERENCES batch,"
+    "  backend TEXT NOT NULL, codec TEXT NOT NULL, varied TEXT NOT NULL, seed INTEGER NOT NULL,"
+    "  nodes INTEGER NOT NULL, elements INTEGER, settings TEXT NOT NULL,"
+    "  status TEXT NOT NULL DEFAULT 'queued', message TEXT, wall_s REAL, corpus TEXT, corpus_sha256 TEXT,"
+    "  generated_text TEXT, final_error REAL, final_loss REAL, peak_overshoot REAL, bytes_sent INTEGER,"
+    "  repair_bytes INTEGER, time_to_target REAL, bytes_to_target INTEGER, identical INTEGER, bitrate REAL);"
     "CREATE INDEX run_by_batch ON run (batch);"
-    "CREATE TABLE sample (run INTEGER REFERENCES run, t REAL, node INTEGER, error REAL, overshoot REAL, loss "
-    "REAL,"
-    "  bytes_sent INTEGER, PRIMARY KEY (run, t, node)) WITHOUT ROWID;"
-    "CREATE TABLE element (run INTEGER REFERENCES run, element INTEGER, node INTEGER, t REAL, value REAL, "
-    "truth REAL,"
-    "  PRIMARY KEY (run, element, node, t)) WITHOUT ROWID;"
-    "CREATE TABLE event (run INTEGER NOT NULL REFERENCES run, t REAL NOT NULL, node INTEGER, kind TEXT NOT "
-    "NULL, peer INTEGER);"
+    "CREATE INDEX run_unfinished ON run (batch) WHERE " UNFINISHED ";"
+    "CREATE TABLE sample (run INTEGER REFERENCES run, t REAL, node INTEGER, error REAL, overshoot REAL,"
+    "  loss REAL, bytes_sent INTEGER, PRIMARY KEY (run, t, node)) WITHOUT ROWID;"
+    "CREATE TABLE element (run INTEGER REFERENCES run, element INTEGER, node INTEGER, t REAL, value REAL,"
+    "  truth REAL, PRIMARY KEY (run, element, node, t)) WITHOUT ROWID;"
+    "CREATE TABLE event (run INTEGER NOT NULL REFERENCES run, t REAL NOT NULL, node INTEGER,"
+    "  kind TEXT NOT NULL, peer INTEGER);"
     "CREATE INDEX event_by_run ON event (run);"
-    "CREATE VIEW runs AS SELECT run.id AS run_id, batch, scenario, backend, codec, seed, nodes, elements, "
-    "settings,"
-    "  status, version, wall_s, varied, message, corpus, corpus_sha256, generated_text"
+    "CREATE VIEW batches AS SELECT id AS batch, scenario, started, version, machine, canonical_ini"
+    "  FROM batch;"
+    "CREATE VIEW runs AS SELECT run.id AS run_id, batch, scenario, backend, codec, seed, nodes, elements,"
+    "  settings, status, version, wall_s, varied, message, corpus, corpus_sha256, generated_text"
     "  FROM run JOIN batch ON batch.id = run.batch;"
     "CREATE VIEW samples AS SELECT run AS run_id, t, node, error, overshoot, loss, bytes_sent FROM sample;"
     "CREATE VIEW events AS SELECT run AS run_id, t, node, kind, peer FROM event;"
     "CREATE VIEW elements AS SELECT run AS run_id, t, node, element, value, truth FROM element;"
     "CREATE VIEW summary AS SELECT id AS run_id, batch, codec, seed, final_error, final_loss, peak_overshoot,"
-    "  bytes_sent, time_to_target, bytes_to_target, identical, repair_bytes FROM run;";
+    "  bytes_sent, time_to_target, bytes_to_target, identical, repair_bytes, bitrate FROM run;";
 
 static int fail(sqlite3 *db, struct error *error)
 {
@@ -143,8 +141,11 @@ int store_open(sqlite3 **db, const char *folder, bool create, struct error *erro
     if (!create && access(path, F_OK) != 0)
         return FAIL(error, ST_EINVAL, "cannot open %.800s: %s; `stbench run` makes it", path,
                     strerror(errno));
-    if (connect(db, path, create, error) == ST_OK)
+    if (connect(db, path, create, error) == ST_OK) {
+        if (!create)
+            store_mark_abandoned(*db, folder);
         return ST_OK;
+    }
     sqlite3_close(*db);
     *db = NULL;
     return FAIL_IN(error, "cannot use %s", path);

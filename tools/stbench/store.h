@@ -7,19 +7,37 @@
 #include "tools/stbench/recorder.h"
 #include "tools/stbench/sweep.h"
 
+#define UNFINISHED "status IN ('queued', 'running')"
+
+/* A batch that this process is at work on. */
+struct booking {
+    int64_t batch;
+    int64_t *runs; /* the id of each run of the sweep; 0 for one that has its result already */
+    size_t left;   /* runs to be done */
+    bool resumed;
+    int lock;
+};
+
 /* Opens FOLDER/stbench.db, and with `create` makes both if need be. A database that is foreign or newer is
- * refused untouched. */
+ * refused untouched. Without `create`, abandoned runs are marked first. */
 int store_open(sqlite3 **db, const char *folder, bool create, struct error *error);
 
-/* Records a batch with its runs queued. They have consecutive ids. */
-int store_add_batch(const char *folder, const struct sweep *sweep, int64_t *batch, int64_t *first_run,
-                    struct error *error);
-
-/* Sets the status of the runs from `first` to `last` that have not ended. `message` may be NULL. */
-int store_mark(const char *folder, int64_t first, int64_t last, const char *status, const char *message,
+/* Records a batch with its runs queued. With `resume` it takes up instead the latest batch that has no run
+ * but the sweep's, and queues those that have no result. Close the booking whatever the result. */
+int store_book(const char *folder, const struct sweep *sweep, bool resume, struct booking *booking,
                struct error *error);
 
-/* Records a run that has ended: all of it, or nothing. */
+/* Marks as interrupted the runs that have not ended. What cannot be marked now is marked by the next reader.
+ */
+void store_close_booking(const char *folder, struct booking *booking);
+
+/* The same for every batch whose stbench has died, if the database can be written. */
+void store_mark_abandoned(sqlite3 *db, const char *folder);
+
+/* Sets the status of a run that has not ended. `message` may be NULL. */
+int store_mark(const char *folder, int64_t run, const char *status, const char *message, struct error *error);
+/* Records a run that has ended, as "done", "partial" or "diverged": all of it, or nothing. Of the recorder it
+ * reads only `results` and `model`. */
 int store_save(const char *folder, int64_t run, const struct recorder *recorder, const char *status,
                const char *message, double wall_s, struct error *error);
 
