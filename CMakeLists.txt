@@ -7,6 +7,7 @@ option(ST_BENCH "Build stbench" ${PROJECT_IS_TOP_LEVEL})
 option(ST_TESTS "Build the tests, which need stbench" OFF)
 option(ST_PYTHON "Build the Python extension; pip does" OFF)
 option(ST_LUA "Build the Lua module, if there are headers for it" ${PROJECT_IS_TOP_LEVEL})
+option(ST_MPI "Build the MPI modules, if there is an MPI" ${PROJECT_IS_TOP_LEVEL})
 option(ST_INSTALL "Install the libraries, and stbench if it is built" ${PROJECT_IS_TOP_LEVEL})
 option(ST_GPU_CHECK "Build only the program of tools/gpu-check, which needs no library" OFF)
 option(ST_WERROR "Treat warnings as errors" OFF)
@@ -62,6 +63,7 @@ add_library(st_engine STATIC ${core_sources} ${backend_sources} ${st_cuda_image}
 target_include_directories(st_engine PUBLIC . include PRIVATE ${xxhash_INCLUDE_DIRS})
 target_link_libraries(st_engine PUBLIC PkgConfig::st_needs Threads::Threads m ${CMAKE_DL_LIBS})
 
+include(backends/mpi/mpi.cmake)
 include(packaging/libraries.cmake)
 
 if(ST_BENCH)

@@ -17,4 +17,5 @@ endif()
 
 add_executable(stbench main.c)
 target_link_libraries(stbench PRIVATE st_bench)
+add_dependencies(stbench st_mpi_modules)
 set_target_properties(stbench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -2,7 +2,7 @@
 #ifndef STBENCH_HOST_LIST_H
 #define STBENCH_HOST_LIST_H
 
-#include "tools/stbench/host_range.h"
+#include "base/host_range.h"
 
 enum { MAX_HOSTS = 16384, MAX_SLOTS = 4096 };
 

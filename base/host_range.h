@@ -1,6 +1,6 @@
 /* Slurm's shorthand for many names: n[01-04,7], r[1-2]n[1-2], n[1-2]-ib. */
-#ifndef STBENCH_HOST_RANGE_H
-#define STBENCH_HOST_RANGE_H
+#ifndef BASE_HOST_RANGE_H
+#define BASE_HOST_RANGE_H
 
 #include "base/error.h"
 

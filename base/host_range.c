@@ -1,4 +1,4 @@
-#include "tools/stbench/host_range.h"
+#include "base/host_range.h"
 
 #include <stdlib.h>
 #include <string.h>

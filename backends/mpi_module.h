@@ -1,0 +1,10 @@
+/* All that calls MPI is in a module, one for each kind of MPI, which is loaded when it is first needed. So
+ * the library itself needs no libmpi. */
+#ifndef BACKENDS_MPI_MODULE_H
+#define BACKENDS_MPI_MODULE_H
+
+#include "backends/launcher.h"
+
+int mpi_module_share(const struct job *job, void *bytes, size_t size, struct error *error);
+
+#endif
