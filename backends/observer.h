@@ -2,6 +2,7 @@
 #ifndef BACKENDS_OBSERVER_H
 #define BACKENDS_OBSERVER_H
 
+#include "backends/gate.h"
 #include "core/report.h"
 
 /* Called on the loop's thread. Everything may be zero. */
@@ -15,6 +16,8 @@ struct observer {
     /* For faults: whether nothing is to pass to or from that address just now. */
     bool (*is_cut)(void *context, const char *address);
     bool only_joins; /* it never creates the table */
+
+    struct gate gate; /* for emulation; no transport otherwise */
 };
 
 /* Applies SHAREDTENSOR_OPTIONS. */

@@ -76,6 +76,18 @@ static const struct endpoint *target_of(const struct peer *peer)
     return &peer->lookup->endpoints[peer->tried - 1];
 }
 
+static const struct gate *gate_of(const struct peer *peer)
+{
+    const struct gate *gate = &peer->table->observer.gate;
+    return gate->endpoint.transport ? gate : NULL;
+}
+
+static struct connection *connect_to_target(const struct peer *peer)
+{
+    const struct endpoint *to = gate_of(peer) ? &gate_of(peer)->endpoint : target_of(peer);
+    return to->transport->dial(&peer->table->sink, to);
+}
+
 static void dial_next(struct peer *peer)
 {
     struct error error;
@@ -84,7 +96,7 @@ static void dial_next(struct peer *peer)
         fail(peer, &peer->lookup->error);
     } else if (listen_check_trust(peer->table, target_of(peer), &error)) {
         fail(peer, &error);
-    } else if ((peer->connection = target_of(peer)->transport->dial(&peer->table->sink, target_of(peer)))) {
+    } else if ((peer->connection = connect_to_target(peer))) {
         peer->connection->owner = peer;
     } else {
         fail(peer, &no_memory);
@@ -173,6 +185,34 @@ static void limit_strangers(st_table *table)
         fail(oldest, &(struct error){ST_ENETWORK, "too many have connected without proving the key"});
 }
 
+static void open_peer(struct peer *peer)
+{
+    st_table *table = peer->table;
+    peer->opened = true;
+    if (!table->key) {
+        introduce(peer);
+        return;
+    }
+    if (!peer->dialled) {
+        limit_strangers(table);
+        peer->proof_due = clock_now() + PROOF_TIMEOUT;
+    }
+    peer->tls =
+        tls_new(table->key, peer->dialled, (struct tls_sink){peer, send_bytes, introduce, pass_to_node});
+    if (peer->tls)
+        feed(peer, NULL, 0);
+    else
+        fail(peer, &no_memory);
+}
+
+static void greet_gate(const struct peer *peer)
+{
+    struct gate_greeting greeting = {.node = gate_of(peer)->node};
+    if (peer->dialled)
+        text_format(greeting.target, sizeof greeting.target, "%s", target_of(peer)->text);
+    peer->connection->transport->send(peer->connection, (const uint8_t *)&greeting, sizeof greeting);
+}
+
 static void on_opened(void *context, struct connection *connection, bool dialled)
 {
     st_table *table = context;
@@ -183,27 +223,10 @@ static void on_opened(void *context, struct connection *connection, bool dialled
     }
     connection->owner = peer;
     peer->connection = connection;
-    peer->opened = true;
-    if (!table->key) {
-        introduce(peer);
-        return;
-    }
-    if (!dialled) {
-        limit_strangers(table);
-        peer->proof_due = clock_now() + PROOF_TIMEOUT;
-    }
-    peer->tls = tls_new(table->key, dialled, (struct tls_sink){peer, send_bytes, introduce, pass_to_node});
-    if (peer->tls)
-        feed(peer, NULL, 0);
+    if (gate_of(peer))
+        greet_gate(peer);
     else
-        fail(peer, &no_memory);
-}
-
-static void on_received(void *context, struct connection *connection, const uint8_t *bytes, size_t size)
-{
-    (void)context;
-    if (!is_severed(connection->owner))
-        feed(connection->owner, bytes, size);
+        open_peer(peer);
 }
 
 static void on_lost(void *context, struct connection *connection, const char *reason, bool refused)
@@ -223,6 +246,21 @@ static void on_lost(void *context, struct connection *connection, const char *re
     } else {
         node_lose(peer->link, reason, clock_now());
     }
+}
+
+/* Before a peer is open, only the emulator's gate says anything. */
+static void on_received(void *context, struct connection *connection, const uint8_t *bytes, size_t size)
+{
+    struct peer *peer = connection->owner;
+    size_t verdict = !peer->opened;
+    if (verdict && bytes[0] != GATE_OPEN) {
+        on_lost(context, connection, uv_strerror(UV_ECONNREFUSED), true);
+        return;
+    }
+    if (verdict)
+        open_peer(peer);
+    if (size > verdict && !is_severed(peer))
+        feed(peer, bytes + verdict, size - verdict);
 }
 
 static void on_closed(void *context, struct connection *connection)

@@ -81,6 +81,11 @@ void timer_cancel(struct events *events, struct timer *timer)
         take_out(events, timer->place - 1);
 }
 
+st_time events_next(const struct events *events)
+{
+    return events->heap.size > 0 ? heap_of(events)->time : NEVER;
+}
+
 bool events_step(struct events *events, st_time limit)
 {
     if (events->heap.size == 0 || heap_of(events)->time > limit)

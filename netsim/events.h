@@ -30,6 +30,9 @@ static inline bool timer_is_set(const struct timer *timer)
     return timer->place > 0;
 }
 
+/* When the next event is due; NEVER if there is none. */
+st_time events_next(const struct events *events);
+
 /* Fires the next event if it is due by `limit`, and says whether there was one. */
 bool events_step(struct events *events, st_time limit);
 

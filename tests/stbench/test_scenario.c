@@ -87,7 +87,8 @@ static const struct {
     {"[run]\nbackend = tcp\n[faults]\n5s = bandwidth 1 1Mbit/s", "only the sim backend"},
     {"[workload]\nmethod = allreduce\n[faults]\n5s = crash 1", "allreduce does not heal"},
     {"[engine]\nkey_file = missing.key", "missing.key: No such file"},
-    {"[network]\nemulate = yes", "not supported"},
+    {"[run]\nbackend = tcp\n[network]\nemulate = yes\n[node 0]\nreachable = no",
+     "no chain of nodes that can dial"},
     {"", "x.ini sets nothing"},
 };
 

@@ -120,8 +120,9 @@ int local_start(struct local_run *local, size_t node)
     struct board *board = local->board;
     struct post *post = &board->posts[node];
     char contacts[4 * KEY_TEXT] = "";
-    for (size_t other = 0, count = 0; board->origin && other < board->nodes && count < CONTACTS; other++)
-        if (board->posts[other].presence == PRESENT)
+    for (size_t other = 0, count = 0; other < board->nodes && count < CONTACTS; other++)
+        if (board->posts[other].presence == PRESENT &&
+            emulator_introduces(&local->emulator, node, other, board->origin ? 0 : count))
             text_append(contacts, sizeof contacts, "%s%s", count++ ? "," : "", board->posts[other].address);
     sem_init(&post->ordered, 1, 0);
     sem_init(&post->obeyed, 1, 0);
@@ -139,13 +140,27 @@ int local_start(struct local_run *local, size_t node)
 /* One at a time, as in the simulator, so that both build the same tree. */
 static int start_nodes(struct local_run *local)
 {
-    for (size_t node = 0; node < local->board->nodes; node++) {
-        if (schedule_is_late(&local->schedule, node))
-            continue;
+    text_format(local->board->gate, KEY_TEXT, "%s", emulator_gate(&local->emulator));
+    for (size_t i = 0; i < local->emulator.arrival_count; i++) {
+        size_t node = local->emulator.arrivals[i];
         if (local_start(local, node) || await_node(local, node))
             return error_code(local->error);
         local->board->posts[node].presence = PRESENT;
         local_record_news(local);
+    }
+    return ST_OK;
+}
+
+static int settle(struct local_run *local)
+{
+    for (uint64_t moves = 0; !emulator_has_settled(&local->emulator, moves);) {
+        clock_sleep_until(clock_now() + SETTLING_LOOK);
+        if (order_all(local, ORDER_COUNT))
+            return error_code(local->error);
+        local_record_news(local);
+        moves = 0;
+        for (size_t node = 0; node < local->board->nodes; node++)
+            moves += local->board->posts[node].counters.moves;
     }
     return ST_OK;
 }
@@ -206,6 +221,7 @@ static int play(struct local_run *local, _Atomic float *progress)
     const struct run *run = local->recorder->run;
     st_time duration = local->recorder->duration, origin = clock_now() + LEAD_TIME;
     local->board->origin = origin;
+    emulator_set_origin(&local->emulator, origin);
     if (order_all(local, ORDER_START))
         return error_code(local->error);
     for (bool last = false; !last;) {
@@ -243,11 +259,12 @@ static int run_at(const char *address, struct recorder *recorder, _Atomic float 
     struct local_run local = {.recorder = recorder, .error = error};
     recorder->defer_loss = true;
     bool failed = run_read_faults(recorder->run, &local.schedule, error) || lay_out(&local, address) ||
-                  start_nodes(&local) || record_start(&local) || play(&local, progress);
+                  emulator_start(&local.emulator, recorder->run, address, error) || start_nodes(&local) ||
+                  settle(&local) || record_start(&local) || play(&local, progress);
     for (size_t node = 0; local.children && node < recorder->run->network.nodes; node++)
         if (local.children[node] > 0)
             process_stop(local.children[node]);
-    failed = failed || recorder_finish(recorder, error);
+    failed = emulator_stop(&local.emulator, error) || failed || recorder_finish(recorder, error);
     if (!failed && model_is_impulse(recorder->model) && recorder->run->target_error > 0 &&
         recorder->run->fault_count == 0)
         note_target(&local);

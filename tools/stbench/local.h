@@ -7,9 +7,10 @@
 #include <sys/types.h>
 
 #include "tools/stbench/backend.h"
+#include "tools/stbench/emulator.h"
 
 enum { MOST_PROCESSES = 256, NEWS_SLOTS = 64 };
-enum order { ORDER_START, ORDER_SAMPLE, ORDER_LEAVE };
+enum order { ORDER_COUNT, ORDER_START, ORDER_SAMPLE, ORDER_LEAVE };
 
 struct local_news {
     st_time t;
@@ -46,6 +47,7 @@ struct post {
 
 struct board {
     char address[KEY_TEXT];
+    char gate[KEY_TEXT];    /* "" unless the run emulates */
     _Atomic st_time origin; /* 0 until the run starts */
     size_t nodes;
     atomic_bool cuts[MOST_PROCESSES][MOST_PROCESSES];
@@ -66,6 +68,7 @@ struct local_run {
     size_t shared_size;
     pid_t *children;
     struct error *error;
+    struct emulator emulator;
 };
 
 int local_start(struct local_run *local, size_t node);

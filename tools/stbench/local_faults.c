@@ -1,5 +1,5 @@
 /* Faults on local processes. Crashes and pauses are signals. Cuts are lines on the board, which each node's
- * transport obeys by falling silent. */
+ * transport obeys by falling silent. The emulator plays changes of bandwidth itself. */
 #include <signal.h>
 
 #include "backends/clock.h"
@@ -88,7 +88,7 @@ static int apply(struct local_run *local, const struct fault *fault)
         heal(board, fault->kind == FAULT_HEAL);
     else if (fault->kind == FAULT_CUT)
         board->cuts[fault->node][fault->peer] = board->cuts[fault->peer][fault->node] = true;
-    else
+    else if (fault->kind == FAULT_PARTITION)
         board->posts[fault->node].side = fault->peer;
     return ST_OK;
 }

@@ -171,7 +171,9 @@ static int join(struct member *member, const char *contacts, struct error *error
                                 member->run->overshoot,
                                 on_news,
                                 member->run->fault_count > 0 ? is_cut : NULL,
-                                member->node > 0 || member->late};
+                                .only_joins = member->node > 0 || member->late};
+    if (member->board->gate[0] && gate_find(&observer.gate, member->board->gate, member->node, error))
+        return error_code(error);
     struct options options = member->run->engine;
     options.join_timeout = member->late ? later(options.join_timeout, 86400 * SECOND) : options.join_timeout;
     if (observed_open(&member->table, contacts, model->tensors, model->tensor_count, &options, observer,
@@ -242,6 +244,9 @@ void local_node_run(struct board *board, size_t node, const char *contacts, cons
         pthread_mutex_lock(&member.mutex);
         member.leaving = post->order == ORDER_LEAVE;
         pthread_mutex_unlock(&member.mutex);
-        status = post->order == ORDER_START ? start(&member, &error) : sample(&member, &error);
+        if (post->order == ORDER_COUNT)
+            post->counters = observed_counters(member.table);
+        else
+            status = post->order == ORDER_START ? start(&member, &error) : sample(&member, &error);
     }
 }

@@ -35,7 +35,9 @@ static const struct key type_keys[] = {
 };
 
 static const struct key emulation_keys[] = {
-    {"emulate", &key_switch, AT(emulate), "no", .help = "only no: real backends do not emulate the network"},
+    {"emulate", &key_switch, AT(emulate), "no", .help = "on tcp or unix, this network applies in real time"},
+    {"settle", &key_time, AT(settle), "6s", "an emulated run starts once nobody has moved for this long",
+     .max = 3600},
     {0},
 };
 
@@ -149,6 +151,16 @@ st_time run_duration(const struct run *run, const struct model *model)
     st_time work =
         slowest > 0 ? from_seconds(fmin((double)model->steps * to_seconds(slowest), 1e9)) : IMPULSE_DURATION;
     return run->fault_count > 0 ? later(work, run->faults[run->fault_count - 1].at + AFTER_FAULTS) : work;
+}
+
+bool run_emulates(const struct run *run)
+{
+    return run->emulate && backend_at(run->backend)->real;
+}
+
+bool run_models_network(const struct run *run)
+{
+    return run->emulate || !backend_at(run->backend)->real;
 }
 
 const char *run_codec_label(const struct run *run)

@@ -35,6 +35,7 @@ struct run {
     struct network_settings network;
     struct override overrides[MAX_ENTRIES]; /* which `network` points to */
     bool emulate;
+    st_time settle;
 
     struct options engine;
 
@@ -90,6 +91,10 @@ st_time run_next_sample(const struct run *run, st_time end, st_time t);
 
 /* Unless it is set: until the last step, or for an impulse 20 s; and for 5 s after the last fault. */
 st_time run_duration(const struct run *run, const struct model *model);
+
+/* Whether real members go through the emulator; and whether that or the simulator gives the run a network. */
+bool run_emulates(const struct run *run);
+bool run_models_network(const struct run *run);
 
 /* What the `codec` column says. */
 const char *run_codec_label(const struct run *run);

@@ -10,6 +10,7 @@
 #include "tools/stbench/backend.h"
 #include "tools/stbench/baseline.h"
 #include "tools/stbench/calibration.h"
+#include "tools/stbench/emulator.h"
 #include "tools/stbench/local.h"
 
 enum { MOST_SAMPLES = 10000000, LONGEST_RUN_S = 10000000 };
@@ -20,8 +21,6 @@ enum { STALE_STEPS = 20 };
 static int vet_keys(const struct run *run, struct error *error)
 {
     const struct options *engine = &run->engine;
-    if (run->emulate)
-        return FAIL(error, ST_EINVAL, "emulate = yes is not supported; the sim backend models the network");
     if (run->target_error > 0 && run->target_loss > 0)
         return FAIL(error, ST_EINVAL, "set target_error or target_loss, not both");
     if (run->target_loss > 0 && !workload_at(run->type)->loss)
@@ -92,8 +91,9 @@ static int vet_samples(const struct run *run, double seconds, struct error *erro
 static int vet_fault(const struct run *run, const struct fault *fault, struct error *error)
 {
     const struct method *method = method_at(run->method);
-    if (fault->kind == FAULT_BANDWIDTH && backend_at(run->backend)->real)
-        return FAIL(error, ST_EINVAL, "only the sim backend has a bandwidth for a fault to change");
+    if (fault->kind == FAULT_BANDWIDTH && !run_models_network(run))
+        return FAIL(error, ST_EINVAL,
+                    "only the sim backend has a bandwidth for a fault to change, unless emulate = yes");
     if (fault->kind != FAULT_BANDWIDTH && method->medium == OVER_RING)
         return FAIL(error, ST_EINVAL, "%s does not heal, so the only fault that it takes is bandwidth",
                     method->name);
@@ -114,6 +114,8 @@ static int vet_faults(const struct run *run, const struct network *network, stru
             warn_once("duration ends the run before its last fault", findings);
     }
     schedule_free(&schedule);
+    if (status == ST_OK && run_emulates(run))
+        return emulator_check(run, network, error);
     if (status || backend_at(run->backend)->real || method_at(run->method)->medium == OVER_RING)
         return status;
     return sim_check_reach(network, present, error);
@@ -124,7 +126,7 @@ static int vet_on_network(const struct run *run, const struct model *model, stru
 {
     struct codec_speed speed;
     double seconds = to_seconds(run_duration(run, model));
-    bool simulated = !backend_at(run->backend)->real, ring = method_at(run->method)->medium == OVER_RING;
+    bool simulated = run_models_network(run), ring = method_at(run->method)->medium == OVER_RING;
     if (network_init(network, &run->network, run->seed, error) || calibration_read(run, &speed, error) ||
         (ring && baseline_plan(run, model, network, &seconds, error)) ||
         vet_faults(run, network, findings, error) || vet_samples(run, seconds, error))
@@ -202,14 +204,15 @@ static int vet_engine(const struct run *run, const struct model *model, struct e
 static void give_notices(const struct run *run, const struct model *model, struct findings *findings)
 {
     const struct backend *backend = backend_at(run->backend);
-    if (backend->real && !findings->network_ignored) {
-        fprintf(
-            stderr,
-            "note: the %s backend runs on this machine's own sockets, and ignores topology, latency, "
-            "bandwidth and the rest of the simulated network; [engine] bitrate limits what a node sends\n",
-            backend->name);
+    if (!run_models_network(run) && !findings->network_ignored) {
+        fprintf(stderr,
+                "note: the %s backend runs on this machine's own sockets, and ignores topology, latency, "
+                "bandwidth and the rest of the simulated network, unless [network] emulate = yes\n",
+                backend->name);
         findings->network_ignored = true;
     }
+    if (run_emulates(run) && run->calibration[0])
+        warn_once("an emulated run takes the codec's real time, and ignores calibration", findings);
     if (to_seconds(run_duration(run, model) + 1) < (double)model->steps * to_seconds(model->step_time) &&
         !findings->steps_cut) {
         fprintf(stderr, "note: duration ends the run after %lld of its %zu steps\n",
