@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "backends/meter.h"
 #include "backends/wait.h"
 
 static _Thread_local struct error last;
@@ -44,7 +45,9 @@ int options_override(struct options *options, struct error *error)
 static int read_options(struct options *options, const char *text, struct error *error)
 {
     options_init(options);
-    return options_parse(options, text, error) ? error_code(error) : options_override(options, error);
+    if (options_parse(options, text, error))
+        return error_code(error);
+    return meter_is_wanted() ? ST_OK : options_override(options, error);
 }
 
 int st_create_or_fetch(st_table **out, const char *address, const st_tensor *tensors, size_t count,
@@ -59,7 +62,9 @@ int st_create_or_fetch(st_table **out, const char *address, const st_tensor *ten
         return FAIL_NO_MEMORY(&last);
     struct error error; /* a try that fails on the way to success is no failure of this call */
     int status = read_options(parsed, options, &error);
-    if (status == ST_OK)
+    if (status == ST_OK && meter_is_wanted())
+        status = meter_open(out, tensors, count, parsed, &error);
+    else if (status == ST_OK)
         status = observed_open(out, address, tensors, count, parsed, (struct observer){0}, &error);
     free(parsed);
     if (status)
@@ -113,6 +118,8 @@ int st_close(st_table *table, int timeout_ms)
         return ST_OK;
     if (api_check_table(table))
         return error_code(&last);
+    if (table->meter)
+        return report_wait(meter_close(table));
     st_time deadline = deadline_in(timeout_ms);
     int flushed =
         wait_for(table, step_flush, &(struct flush_request){0}, deadline_in(timeout_ms - timeout_ms / 4));

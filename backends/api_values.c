@@ -1,6 +1,7 @@
 /* The functions of sharedtensor.h that read and change the replica. They run on the caller's thread. */
 #include "backends/api.h"
 #include "backends/checkpoint.h"
+#include "backends/meter.h"
 #include "backends/wait.h"
 
 static int check_array(const st_table *table, size_t tensor, const float *array, size_t elements,
@@ -23,10 +24,11 @@ static int await_room(st_table *table, size_t tensor)
     return status ? wait_failure(table, status, api_error()) : ST_OK;
 }
 
-static int refuse(const struct change *change)
+static int refuse(const st_table *table, const struct change *change)
 {
     static const char *const names[] = {
         [CHANGE_NOTHING] = "copy", [CHANGE_ADD] = "add", [CHANGE_APPLY] = "operation"};
+    meter_note_refusal(table, api_error());
     return FAIL_IN(api_error(), "the %s is refused", names[change->kind]);
 }
 
@@ -38,7 +40,7 @@ static int change_tensor(st_table *table, size_t tensor, struct change change)
     struct range whole = table_whole(replica, tensor);
     if (table_check_change(replica, whole, &change, api_error()) || (changes && await_room(table, tensor)) ||
         tap_before(&table->tap, tensor, whole.count, &change, api_error()))
-        return refuse(&change);
+        return refuse(table, &change);
     size_t step = max_size(SLICE_CHUNKS, replica->device->kind->stretch_chunks);
     for (size_t first = 0; first < replica->tensors[tensor].chunks; first += step) {
         struct range slice = table_chunks(replica, tensor, first, step);
@@ -189,10 +191,11 @@ int st_add_rows(st_table *table, size_t tensor, const int64_t *rows, size_t coun
         struct range row = row_range(table, tensor, rows[i]);
         struct change add = {CHANGE_ADD, .operand = delta + i * row.count};
         if (table_check_change(&table->table, row, &add, api_error()))
-            return FAIL_IN(api_error(), "the add is refused");
+            return refuse(table, &add);
     }
     if (await_room(table, tensor))
         return FAIL_IN(api_error(), "the add is refused");
+    tap_enter(&table->tap);
     tap_tell(&table->tap, &(struct addition){tensor, rows, count, delta, elements});
     for (size_t i = 0; i < count && elements > 0; i++) {
         struct range row = row_range(table, tensor, rows[i]);
@@ -200,6 +203,7 @@ int st_add_rows(st_table *table, size_t tensor, const int64_t *rows, size_t coun
         size_t first = row.first / CHUNK, end = divide_up(row.first + row.count, CHUNK);
         loop_report_add(table, table->table.tensors[tensor].first_chunk + first, end - first);
     }
+    tap_leave(&table->tap);
     return device_status(table->table.device, api_error());
 }
 

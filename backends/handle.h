@@ -21,12 +21,14 @@ struct log {
     uint64_t last; /* the hash of the last line */
 };
 
+struct meter;
 struct peer;
 struct request;
 
 struct st_table {
     struct options options;
     struct observer observer;
+    struct meter *meter; /* NULL unless stbench has started the program */
     struct table table;
     uint64_t id;
     pid_t process;

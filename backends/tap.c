@@ -19,6 +19,18 @@ static bool is_heard(struct tap *tap)
     return false;
 }
 
+void tap_enter(struct tap *tap)
+{
+    if (tap->bracket)
+        pthread_rwlock_rdlock(tap->bracket);
+}
+
+void tap_leave(struct tap *tap)
+{
+    if (tap->bracket)
+        pthread_rwlock_unlock(tap->bracket);
+}
+
 void tap_tell(struct tap *tap, const struct addition *addition)
 {
     for (size_t i = 0; i < tap->count && addition->elements > 0; i++)
@@ -29,21 +41,23 @@ void tap_tell(struct tap *tap, const struct addition *addition)
 /* A plain add is told first, since its `out` may overwrite it. */
 int tap_before(struct tap *tap, size_t tensor, size_t elements, struct change *change, struct error *error)
 {
-    if (!is_heard(tap) || change->kind == CHANGE_NOTHING || elements == 0)
+    if (change->kind == CHANGE_NOTHING)
         return ST_OK;
-    if (change->kind == CHANGE_ADD && !change->on_device) {
+    bool heard = is_heard(tap) && elements > 0, plain = change->kind == CHANGE_ADD && !change->on_device;
+    if (heard && !plain && !(change->difference = floats_new(elements)))
+        return FAIL_NO_MEMORY(error);
+    tap_enter(tap);
+    if (heard && plain)
         tap_tell(tap, &(struct addition){tensor, .delta = change->operand, .elements = elements});
-        return ST_OK;
-    }
-    change->difference = floats_new(elements);
-    return change->difference ? ST_OK : FAIL_NO_MEMORY(error);
+    return ST_OK;
 }
 
 void tap_after(struct tap *tap, size_t tensor, size_t elements, struct change *change)
 {
-    if (!change->difference)
-        return;
-    tap_tell(tap, &(struct addition){tensor, .delta = change->difference, .elements = elements});
+    if (change->difference)
+        tap_tell(tap, &(struct addition){tensor, .delta = change->difference, .elements = elements});
+    if (change->kind != CHANGE_NOTHING)
+        tap_leave(tap);
     floats_free(change->difference);
     change->difference = NULL;
 }

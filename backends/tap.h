@@ -3,6 +3,8 @@
 #ifndef BACKENDS_TAP_H
 #define BACKENDS_TAP_H
 
+#include <pthread.h>
+
 #include "core/device.h"
 
 /* One accepted call, as what it adds. Of an operation, or of an add from a GPU's memory, that is the
@@ -15,8 +17,8 @@ struct addition {
     size_t elements;    /* never 0 */
 };
 
-/* Runs on the caller's thread, so perhaps on several at once, with no lock held. Returns whether it wants to
- * hear more; calls that are under way may still come. */
+/* Runs on the caller's thread, so perhaps on several at once, with no lock held but the bracket. Returns
+ * whether it wants to hear more; calls that are under way may still come. */
 typedef bool tap_listener(void *context, const struct addition *addition);
 
 enum { TAP_LISTENERS = 4 };
@@ -29,12 +31,18 @@ struct tap {
         atomic_bool deaf;
     } listeners[TAP_LISTENERS];
     size_t count;
+
+    /* Unless it is NULL, held for reading from before a change is told or made until it is both. */
+    pthread_rwlock_t *bracket;
 };
 
 /* Before the table is handed to its callers. */
 int tap_listen(struct tap *tap, tap_listener *hear, void *context, struct error *error);
 
+/* Between the first and the last of these, a change is told and made. */
+void tap_enter(struct tap *tap);
 void tap_tell(struct tap *tap, const struct addition *addition);
+void tap_leave(struct tap *tap);
 
 /* These two go round a change to a whole tensor, once it has passed its checks. The first may point the
  * change's `difference` at room for the tensor, which the second tells and frees. */

@@ -139,6 +139,10 @@ ST_API int st_set_options(st_table *table, const char *options);
  */
 ST_API int st_close(st_table *table, int timeout_ms);
 
+/* Tells the stbench that started this program a figure, of which there is one: "loss". It needs no table, and
+ * without stbench only checks the name. NaN or infinity marks the run as diverged. See docs/your-model.md. */
+ST_API int st_report(const char *name, double value);
+
 /* While a call on this thread waits for the network, it asks `give_up` about every 50 ms, and fails with
  * ST_EINTR on any answer but 0. That is how Ctrl-C can end a wait. Both pointers are kept until this thread
  * gives others; NULL stops the asking. */

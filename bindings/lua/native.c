@@ -125,6 +125,12 @@ static int figure(lua_State *lua)
     return 1;
 }
 
+static int report(lua_State *lua)
+{
+    check(lua, st_report(luaL_checkstring(lua, 1), luaL_checknumber(lua, 2)));
+    return 0;
+}
+
 static int leave(lua_State *lua, int timeout_ms)
 {
     st_table **member = luaL_checkudata(lua, 1, MEMBER), *table = *member;
@@ -154,6 +160,7 @@ int luaopen_sharedtensor_native(lua_State *lua)
                                          {"flush", flush},
                                          {"save", save},
                                          {"stat", figure},
+                                         {"report", report},
                                          {"close", close_member},
                                          {NULL, NULL}};
     luaL_newmetatable(lua, MEMBER);

@@ -212,6 +212,16 @@ local function createOrFetch(host, port, tensors, options)
     return setmetatable(member, Member)
 end
 
+--- Tells the stbench that started this program its latest loss: report{loss = 1.9}. Without stbench it does nothing.
+local function report(figures)
+    if type(figures) ~= 'table' then
+        fail('report takes a table, such as {loss = 1.9}, not a %s', type(figures))
+    end
+    for name, value in pairs(figures) do
+        native.report(name, value)
+    end
+end
+
 -- Scripts for the original use the global.
-sharedtensor = {createOrFetch = createOrFetch}
+sharedtensor = {createOrFetch = createOrFetch, report = report}
 return sharedtensor

@@ -435,6 +435,18 @@ static PyObject *is_finite(PyObject *Py_UNUSED(module), PyObject *array)
     return PyBool_FromLong(finite);
 }
 
+static PyObject *report(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *name;
+    double value;
+    if (!PyArg_ParseTuple(arguments, "sd", &name, &value))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    int status = st_report(name, value);
+    PyEval_RestoreThread(thread);
+    return status ? fail(status, st_last_error()) : Py_NewRef(Py_None);
+}
+
 static PyMethodDef functions[] = {
     {"create_or_fetch", create_or_fetch, METH_VARARGS, NULL},
     {"close", close_table, METH_VARARGS, NULL},
@@ -457,6 +469,7 @@ static PyMethodDef functions[] = {
     {"link_stat", link_figure, METH_VARARGS, NULL},
     {"address", address_of, METH_VARARGS, NULL},
     {"log_to", log_to, METH_VARARGS, NULL},
+    {"report", report, METH_VARARGS, NULL},
     {"is_finite", is_finite, METH_O, NULL},
     {0},
 };

@@ -130,6 +130,12 @@ tests.float_tensors_are_read_and_written = has_ffi and function()
     a:close()
 end or nil
 
+function tests.a_report_without_stbench_only_checks_the_name()
+    sharedtensor.report{loss = 1.5}
+    refused('did you mean "loss"', sharedtensor.report, {los = 1.5})
+    refused('takes a table', sharedtensor.report, 1.5)
+end
+
 for name, test in pairs(tests) do
     print(name)
     test()

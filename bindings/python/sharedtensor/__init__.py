@@ -12,7 +12,7 @@ from ._errors import (
 )
 from ._native import VERSION as _VERSION
 from ._table import Table, Zeros, create_or_fetch
-from ._watch import Link
+from ._watch import Link, report
 
 __version__ = _VERSION
 __all__ = [
@@ -28,4 +28,5 @@ __all__ = [
     "TimedOutError",
     "Zeros",
     "create_or_fetch",
+    "report",
 ]

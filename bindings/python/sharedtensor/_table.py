@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, SupportsFloat
 
 import numpy as np
 
@@ -171,6 +171,10 @@ class Table:
     def set_options(self, options: str = "", **keywords: Option) -> None:
         """Changes `bitrate`, `quality` or `max_owed`."""
         _native.set_options(self._member, _option_text(options, keywords))
+
+    def report(self, *, loss: SupportsFloat) -> None:
+        """The same as `sharedtensor.report`."""
+        _watch.report(loss=loss)
 
     def close(self, timeout: float | None = CLOSE_TIMEOUT_S) -> None:
         """Hands over what is owed, and leaves. So does a table that is collected, or is open at exit."""

@@ -1,11 +1,12 @@
-"""What an operator sees of a member: its links, and its log."""
+"""What an operator sees of a member: its links, its log, and what it reports to stbench."""
 
 import logging
 import os
 import threading
 from dataclasses import dataclass, fields
+from typing import Any, SupportsFloat
 
-from . import _native
+from . import _arrays, _native
 from ._errors import NotFiniteError
 
 _LEVELS = {b"0": logging.INFO, b"1": logging.WARNING}
@@ -34,6 +35,12 @@ def links_of(member: "_native.Member") -> list[Link]:
             links.append(Link(_native.address(member, len(links)), *figures))
     except NotFiniteError:  # ST_ERANGE: there are no more
         return links
+
+
+def report(*, loss: SupportsFloat) -> None:
+    """Tells the stbench that started this program its latest loss. Without stbench it does nothing."""
+    number: Any = loss
+    _native.report("loss", float(number.detach() if _arrays.is_torch(number) else number))
 
 
 def open_log(logger: logging.Logger) -> int:
