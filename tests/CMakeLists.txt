@@ -47,6 +47,8 @@ add_executable(counter backends/counter.c)
 target_link_libraries(counter PRIVATE st_engine)
 add_script_test(backends_outages ${CMAKE_CURRENT_SOURCE_DIR}/backends/outages.sh $<TARGET_FILE:counter> $<TARGET_FILE:stbench>)
 
+add_script_test(aws_commands ${CMAKE_CURRENT_SOURCE_DIR}/aws/commands.sh)
+
 add_subdirectory(bindings)
 
 add_subdirectory(cuda)
