@@ -3,6 +3,7 @@
  * finds the other there. */
 #include <string.h>
 
+#include "backends/address.h"
 #include "backends/wait.h"
 
 /* A rival creator holds the address for a moment before it answers. Whatever does so for longer is no rival.
@@ -205,7 +206,7 @@ static bool step_all_present(st_table *table, void *argument)
     return joiner->members >= awaited || !node_is_member(table->node);
 }
 
-int join_or_create(st_table *table, const char *addresses, struct error *error)
+static int join_at(st_table *table, const char *addresses, struct error *error)
 {
     struct joiner joiner = {.table = table, .began = clock_now(), .in_use_since = NEVER};
     joiner.deadline = joiner.began + table->options.join_timeout;
@@ -220,4 +221,18 @@ int join_or_create(st_table *table, const char *addresses, struct error *error)
         return FAIL(error, ST_ETIMEDOUT,
                     "the relay there did not take this table before join_timeout; it may hold another");
     return status && status != ST_ETIMEDOUT ? wait_failure(table, status, error) : ST_OK;
+}
+
+int join_or_create(st_table *table, const char *addresses, struct error *error)
+{
+    char found[LAUNCHER_ADDRESS_TEXT];
+    bool creates;
+    if (address_load_transports(addresses, &table->options, error))
+        return error_code(error);
+    if (!address_is_auto(addresses))
+        return join_at(table, addresses, error);
+    if (address_from_launcher(addresses, found, &creates, error))
+        return error_code(error);
+    table->observer.only_joins |= !creates;
+    return join_at(table, found, error) ? FAIL_IN(error, "%s", found) : ST_OK;
 }

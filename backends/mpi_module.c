@@ -95,10 +95,20 @@ static int find(const struct job *job, const char *name, void *function, struct 
     return status || symbol ? status : FAIL(error, ST_EINVAL, "the MPI module does not define %s", name);
 }
 
+int mpi_module_transport(const st_transport **out, struct error *error)
+{
+    const st_transport *(*describe)(void);
+    struct job job;
+    if (launcher_find(&job, error) || find(&job, "st_transport_plugin", &describe, error))
+        return error_code(error);
+    *out = describe();
+    return ST_OK;
+}
+
 int mpi_module_share(const struct job *job, void *bytes, size_t size, struct error *error)
 {
     mpi_sharer *share;
-    char why[MPI_WHY_TEXT];
+    char why[ST_TRANSPORT_WHY];
     if (find(job, "st_mpi_share", &share, error))
         return error_code(error);
     return share(job->size, bytes, size, why) ? FAIL(error, ST_ENETWORK, "%s", why) : ST_OK;

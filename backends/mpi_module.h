@@ -4,7 +4,9 @@
 #define BACKENDS_MPI_MODULE_H
 
 #include "backends/launcher.h"
+#include "sharedtensor/transport.h"
 
+int mpi_module_transport(const st_transport **out, struct error *error);
 int mpi_module_share(const struct job *job, void *bytes, size_t size, struct error *error);
 
 #endif

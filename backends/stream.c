@@ -3,12 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    LINGER_MS = 2000,      /* for the peer to close its end after a gentle close */
-    MOST_QUEUED = 1 << 28, /* twice the largest window: only a peer that never reads gets here */
-    BACKLOG = 1024,
-    RETRY_MS = 50,
-};
+enum { BACKLOG = 1024, RETRY_MS = 50 };
 
 static void init_socket(uv_loop_t *loop, union socket *socket, uv_handle_type type, void *data)
 {

@@ -1,14 +1,17 @@
 #include "backends/transport.h"
 
-/* The first to claim an address has it. */
+#include "backends/plugged.h"
+
+/* The first to claim an address has it, after the plug-ins. */
 static const struct transport *const transports[] = {&transport_unix, &transport_tcp};
 
 static const struct transport *transport_of(const char *address)
 {
-    for (size_t i = 0; i < COUNT_OF(transports); i++)
+    const struct transport *found = plugged_claiming(address);
+    for (size_t i = 0; i < COUNT_OF(transports) && !found; i++)
         if (transports[i]->claims(address))
-            return transports[i];
-    return NULL;
+            found = transports[i];
+    return found;
 }
 
 bool transport_is_literal(const char *address)

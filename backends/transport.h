@@ -9,11 +9,16 @@
 
 enum { ENDPOINT_TEXT = 128, MAX_ENDPOINTS = 8 };
 
+enum {
+    LINGER_MS = 2000,      /* for the peer to close its end after a gentle close */
+    MOST_QUEUED = 1 << 28, /* twice the largest window: only a peer that never reads gets here */
+};
+
 /* An address with nothing left to look up. */
 struct endpoint {
     const struct transport *transport;
     char text[ENDPOINT_TEXT];
-    bool confined; /* only this machine can reach it */
+    bool confined; /* only this machine, or this job, can reach it */
     bool aliased;  /* it is confined, yet came from a host name that others may resolve otherwise */
     bool local;    /* it is one of this machine's */
     bool wildcard; /* it stands for all of them, so nobody can dial it */

@@ -1,8 +1,6 @@
 #include "codecs/plugin.h"
 
-#include <dlfcn.h>
-
-#include "base/keys.h"
+#include "base/shared_object.h"
 
 int plugin_adopt(struct codec *codec, const st_codec *about, struct error *error)
 {
@@ -28,17 +26,8 @@ int plugin_adopt(struct codec *codec, const st_codec *about, struct error *error
 
 int plugin_load(struct codec *codec, const char *path, struct error *error)
 {
-    char file[KEY_TEXT + 2]; /* without a slash, dlopen would search the system's folders */
-    text_format(file, sizeof file, "%s%s", strchr(path, '/') ? "" : "./", path);
-    void *object = dlopen(file, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    if (!object)
-        return FAIL(error, ST_EINVAL, "cannot load the plug-in: %s", dlerror());
-
     const st_codec *(*describe)(void);
-    void *symbol = dlsym(object, "st_codec_plugin");
-    memcpy(&describe, &symbol, sizeof describe);
-    int status = symbol ? plugin_adopt(codec, describe(), error)
-                        : FAIL(error, ST_EINVAL, "it does not define st_codec_plugin");
-    dlclose(object);
-    return status ? FAIL_IN(error, "%s is no codec plug-in", path) : ST_OK;
+    if (shared_object_find(path, "st_codec_plugin", &describe, error))
+        return error_code(error);
+    return plugin_adopt(codec, describe(), error) ? FAIL_IN(error, "%s is no codec plug-in", path) : ST_OK;
 }

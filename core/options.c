@@ -72,6 +72,7 @@ const struct key option_keys[] = {
     {"device_reserve", &key_size, AT(device_reserve), "512M", "bytes of a GPU's memory to leave free",
      .max = 0x1p50},
     {"plugins", &key_plugins, AT(plugins), NULL, .help = "plug-ins to load for decoding what others send"},
+    {"transport", &key_path, AT(transport), NULL, .help = "a plug-in that carries addresses of its own kind"},
     {"restore", &key_path, AT(restore), NULL, .help = "a checkpoint to take the initial values from"},
     {"spill", &key_path, AT(spill), NULL, .help = "a folder in which to keep the arrays, as mapped files"},
     {"listen", &key_text, AT(listen), NULL, .help = "where to accept members, or none"},

@@ -44,7 +44,7 @@ struct options {
     st_time join_timeout, peer_timeout;
     bool relay, overshoot;
     char key_file[KEY_TEXT];
-    char listen[KEY_TEXT], advertise[KEY_TEXT];
+    char transport[KEY_TEXT], listen[KEY_TEXT], advertise[KEY_TEXT];
     char restore[KEY_TEXT], spill[KEY_TEXT];
     struct device_choice device;
     size_t device_reserve;

@@ -41,4 +41,5 @@ add_mpi_module(${found} MPI::MPI_C)
 pkg_check_modules(st_other_mpi QUIET IMPORTED_TARGET ${other_package})
 if(st_other_mpi_FOUND)
   add_mpi_module(${other} PkgConfig::st_other_mpi)
+  set_target_properties(st_${other} PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # clang-tidy is to see each file once
 endif()

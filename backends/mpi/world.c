@@ -7,24 +7,26 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "backends/mpi/post.h"
+
 enum { NAP_US = 1000, PATIENCE_S = 120 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct world world;
 static MPI_Request copying;
-static bool started, joined;
+static bool started, joined, owns_mpi;
 static pid_t process;
 
-int explain(char why[MPI_WHY_TEXT], const char *format, ...)
+int explain(char why[ST_TRANSPORT_WHY], const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(why, MPI_WHY_TEXT, format, arguments);
+    vsnprintf(why, ST_TRANSPORT_WHY, format, arguments);
     va_end(arguments);
-    return -1;
+    return ST_TRANSPORT_FAILED;
 }
 
-int explain_status(char why[MPI_WHY_TEXT], int status)
+int explain_status(char why[ST_TRANSPORT_WHY], int status)
 {
     char text[MPI_MAX_ERROR_STRING] = "";
     MPI_Error_string(status, text, &(int){0});
@@ -42,8 +44,20 @@ static bool is_finalized(void)
 static void finalize_at_exit(int status, void *unused)
 {
     (void)unused;
-    if (status == 0 && getpid() == process && !is_finalized())
+    if (getpid() != process)
+        return;
+    post_stop();
+    if (status == 0 && owns_mpi && !is_finalized())
         MPI_Finalize();
+}
+
+/* The first thing that MPI_Finalize does, whoever calls it, is to delete the attributes of MPI_COMM_SELF. */
+static int on_finalize(MPI_Comm comm, int key, void *value, void *unused)
+{
+    (void)comm, (void)key, (void)value, (void)unused;
+    if (joined)
+        post_drain(&world);
+    return MPI_SUCCESS;
 }
 
 /* MPI_Wait would spin. */
@@ -56,35 +70,56 @@ static int nap_until_done(MPI_Request *request, long most_naps, bool *done)
     return status;
 }
 
-static int start(char why[MPI_WHY_TEXT])
+static int initialize(char why[ST_TRANSPORT_WHY])
 {
-    int initialized, status;
-    process = getpid();
+    int initialized;
     MPI_Initialized(&initialized);
-    if (!initialized) {
-        if (MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &world.thread_level) != MPI_SUCCESS)
-            return explain(why, "MPI_Init_thread has failed");
-        on_exit(finalize_at_exit, NULL);
-    }
-    MPI_Query_thread(&world.thread_level);
+    if (!initialized && MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &(int){0}) != MPI_SUCCESS)
+        return explain(why, "MPI_Init_thread has failed");
+    owns_mpi = !initialized;
+    process = getpid();
+    on_exit(finalize_at_exit, NULL);
+    return 0;
+}
+
+static int check_threads(char why[ST_TRANSPORT_WHY])
+{
+    int level;
+    MPI_Query_thread(&level);
+    if (level == MPI_THREAD_MULTIPLE)
+        return 0;
+    return explain(why, "the mpi transport needs MPI_THREAD_MULTIPLE, and MPI runs at MPI_THREAD_%s; %s",
+                   level == MPI_THREAD_SINGLE     ? "SINGLE"
+                   : level == MPI_THREAD_FUNNELED ? "FUNNELED"
+                                                  : "SERIALIZED",
+                   owns_mpi ? "this MPI offers no more, so use the address auto"
+                            : "ask MPI_Init_thread for it, or use the address auto");
+}
+
+static int start_copying(char why[ST_TRANSPORT_WHY])
+{
+    int key, status = MPI_Comm_idup(MPI_COMM_WORLD, &world.comm, &copying);
+    if (status != MPI_SUCCESS)
+        return explain_status(why, status);
     MPI_Comm_rank(MPI_COMM_WORLD, &world.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world.size);
-    if ((status = MPI_Comm_idup(MPI_COMM_WORLD, &world.comm, &copying)) != MPI_SUCCESS)
-        return explain_status(why, status);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     started = true;
     return 0;
 }
 
-static int join(char why[MPI_WHY_TEXT])
+static int join(bool needs_threads, char why[ST_TRANSPORT_WHY])
 {
-    if (started && process != getpid())
+    if (process && process != getpid())
         return explain(why, "MPI belongs to the process that forked this one");
     if (is_finalized())
-        return explain(why, "the program has called MPI_Finalize");
+        return explain(why, FINALIZED);
+    if ((!process && initialize(why)) || (needs_threads && check_threads(why)) ||
+        (!started && start_copying(why)))
+        return ST_TRANSPORT_FAILED;
     if (joined)
         return 0;
-    if (!started && start(why))
-        return -1;
     int status = nap_until_done(&copying, PATIENCE_S * (1000000L / NAP_US), &joined);
     if (status != MPI_SUCCESS)
         return explain_status(why, status);
@@ -95,20 +130,20 @@ static int join(char why[MPI_WHY_TEXT])
     return 0;
 }
 
-const struct world *world_join(char why[MPI_WHY_TEXT])
+const struct world *world_join(bool needs_threads, char why[ST_TRANSPORT_WHY])
 {
     pthread_mutex_lock(&mutex);
-    int status = join(why);
+    int status = join(needs_threads, why);
     pthread_mutex_unlock(&mutex);
     return status ? NULL : &world;
 }
 
-int st_mpi_share(size_t ranks, void *bytes, size_t size, char why[MPI_WHY_TEXT])
+int st_mpi_share(size_t ranks, void *bytes, size_t size, char why[ST_TRANSPORT_WHY])
 {
     if (size > INT_MAX)
         return explain(why, "%zu bytes are too many for one broadcast", size);
-    if (!world_join(why))
-        return -1;
+    if (!world_join(false, why))
+        return ST_TRANSPORT_FAILED;
     if ((size_t)world.size != ranks)
         return explain(why, "the launcher started %zu ranks, but MPI sees %d; is it another MPI's launcher?",
                        ranks, world.size);

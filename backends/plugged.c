@@ -1,0 +1,161 @@
+/* Loading transports, and their addresses. */
+#include "backends/plugged.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/shared_object.h"
+
+enum { MOST_PLUGGED = 16, NAME_BYTES = 31 };
+
+_Static_assert(ST_TRANSPORT_ADDRESS == ENDPOINT_TEXT, "an endpoint holds a plug-in's address");
+
+/* Entries never change once they are counted, so only those who add take the mutex. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct plugged plugged[MOST_PLUGGED];
+static atomic_size_t plugged_count;
+
+static bool is_address_of(const st_transport *about, const char *address)
+{
+    size_t length = strlen(about->name);
+    return strncmp(address, about->name, length) == 0 && address[length] == ':';
+}
+
+const struct transport *plugged_claiming(const char *address)
+{
+    for (size_t i = 0; i < atomic_load(&plugged_count); i++)
+        if (is_address_of(plugged[i].about, address))
+            return &plugged[i].base;
+    return NULL;
+}
+
+const char *plugged_reason(ptrdiff_t result, char why[ST_TRANSPORT_WHY])
+{
+    why[ST_TRANSPORT_WHY - 1] = '\0';
+    return result == ST_TRANSPORT_REFUSED  ? "connection refused"
+           : result == ST_TRANSPORT_IN_USE ? "address already in use"
+           : result == ST_TRANSPORT_ENDED  ? "the peer closed the connection"
+           : why[0]                        ? why
+                                           : "the transport has failed, and gives no reason";
+}
+
+static bool always(const char *address)
+{
+    (void)address;
+    return true;
+}
+
+static int check_written(const st_transport *about, char address[ST_TRANSPORT_ADDRESS], struct error *error)
+{
+    if (memchr(address, '\0', ST_TRANSPORT_ADDRESS) && is_address_of(about, address) && !strchr(address, ','))
+        return ST_OK;
+    return FAIL(error, ST_EINVAL,
+                "the transport wrote the address \"%.*s\", which must start with \"%s:\" and hold no comma",
+                ST_TRANSPORT_ADDRESS, address, about->name);
+}
+
+static int resolve(const char *address, struct endpoint out[MAX_ENDPOINTS], struct error *error)
+{
+    const struct transport *transport = plugged_claiming(address);
+    const st_transport *about = plugged_about(transport);
+    st_transport_place place = {0};
+    char why[ST_TRANSPORT_WHY] = "";
+    int result = about->resolve(address, &place, why);
+    if (result)
+        return FAIL(error, ST_EINVAL, "\"%.200s\": %s", address, plugged_reason(result, why));
+    if (check_written(about, place.address, error))
+        return error_code(error);
+    *out = (struct endpoint){.transport = transport, .confined = place.confined, .local = place.local};
+    memcpy(out->text, place.address, sizeof out->text);
+    return 1;
+}
+
+/* It is not resolved, since that may block. */
+int plugged_nearby(const st_transport *about, const char *peer, uint64_t id, struct endpoint *out,
+                   struct error *error)
+{
+    char why[ST_TRANSPORT_WHY] = "";
+    *out = (struct endpoint){.local = true};
+    int result = about->nearby(peer, id, out->text, why);
+    if (result)
+        return FAIL(error, ST_EINVAL, "no address for this member: %s", plugged_reason(result, why));
+    if (check_written(about, out->text, error))
+        return error_code(error);
+    out->transport = plugged_claiming(out->text);
+    return ST_OK;
+}
+
+static int nearby(struct connection *connection, const struct endpoint *peer, uint64_t id,
+                  struct endpoint *out, struct error *error)
+{
+    return plugged_nearby(plugged_about(connection->transport), peer->text, id, out, error);
+}
+
+static int vet(const st_transport *about, struct error *error)
+{
+    if (!about)
+        return FAIL(error, ST_EINVAL, "st_transport_plugin returned NULL");
+    if (about->abi != ST_TRANSPORT_ABI)
+        return FAIL(error, ST_EINVAL, "it was built for transport interface %u, and this is %d", about->abi,
+                    ST_TRANSPORT_ABI);
+    const char *name = about->name ? about->name : "";
+    if (!name[0] || strlen(name) > NAME_BYTES || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")])
+        return FAIL(error, ST_EINVAL, "its name must be 1 to %d lower-case letters, digits and hyphens",
+                    NAME_BYTES);
+    if (strcmp(name, "unix") == 0 || strcmp(name, "auto") == 0)
+        return FAIL(error, ST_EINVAL, "the name \"%s\" is the library's own", name);
+    const struct {
+        const char *name;
+        bool present;
+    } needed[] = {{"resolve", about->resolve},   {"nearby", about->nearby},
+                  {"listen", about->listen},     {"accept", about->accept},
+                  {"unlisten", about->unlisten}, {"dial", about->dial},
+                  {"read", about->read},         {"write", about->write},
+                  {"finish", about->finish},     {"close", about->close},
+                  {"watch", about->watch},       {"watch_listener", about->watch_listener}};
+    for (size_t i = 0; i < COUNT_OF(needed); i++)
+        if (!needed[i].present)
+            return FAIL(error, ST_EINVAL, "it lacks %s", needed[i].name);
+    return ST_OK;
+}
+
+static int enter(const st_transport *about, struct error *error)
+{
+    size_t count = atomic_load(&plugged_count);
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(plugged[i].about->name, about->name) == 0)
+            return plugged[i].about == about
+                       ? ST_OK
+                       : FAIL(error, ST_EINVAL, "another transport is named \"%s\"", about->name);
+    if (count == MOST_PLUGGED)
+        return FAIL(error, ST_EINVAL, "a process can load %d transports", MOST_PLUGGED);
+    plugged[count] = (struct plugged){{NULL, always, resolve, plugged_listen, plugged_unlisten, plugged_dial,
+                                       nearby, plugged_send, plugged_close},
+                                      about};
+    atomic_store(&plugged_count, count + 1);
+    return ST_OK;
+}
+
+int plugged_add(const st_transport *about, struct error *error)
+{
+    char why[ST_TRANSPORT_WHY] = "";
+    if (vet(about, error))
+        return error_code(error);
+    int result = about->start ? about->start(why) : ST_TRANSPORT_OK;
+    if (result)
+        return FAIL(error, ST_EINVAL, "%s", plugged_reason(result, why));
+    pthread_mutex_lock(&mutex);
+    int status = enter(about, error);
+    pthread_mutex_unlock(&mutex);
+    return status;
+}
+
+int plugged_load(const char *path, const st_transport **out, struct error *error)
+{
+    const st_transport *(*describe)(void);
+    if (shared_object_find(path, "st_transport_plugin", &describe, error) ||
+        plugged_add(*out = describe(), error))
+        return FAIL_IN(error, "transport %.500s", path);
+    return ST_OK;
+}
