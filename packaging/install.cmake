@@ -12,7 +12,8 @@ install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES packaging/sharedtensor.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
 install(FILES README.md TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
-install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE
+        PATTERN *.so EXCLUDE)
 
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/sharedtensor)
 write_basic_package_version_file(sharedtensor-config-version.cmake COMPATIBILITY SameMinorVersion)
@@ -30,7 +31,8 @@ if(ST_BENCH)
   install(TARGETS stbench)
   install(FILES packaging/stbench.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
   install(DIRECTORY scenarios DESTINATION ${CMAKE_INSTALL_BINDIR}/../share/sharedtensor
-          PATTERN *.c EXCLUDE PATTERN *.h EXCLUDE PATTERN methods EXCLUDE PATTERN workloads EXCLUDE)
+          PATTERN *.c EXCLUDE PATTERN *.h EXCLUDE PATTERN methods EXCLUDE PATTERN updates EXCLUDE
+          PATTERN workloads EXCLUDE)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -49,6 +49,13 @@ add_script_test(backends_outages ${CMAKE_CURRENT_SOURCE_DIR}/backends/outages.sh
 
 add_script_test(aws_commands ${CMAKE_CURRENT_SOURCE_DIR}/aws/commands.sh)
 
+add_dependencies(scenarios_plugin spirals)
+add_executable(dump_updates scenarios/dump_updates.c)
+target_link_libraries(dump_updates PRIVATE st_bench)
+set(pytest ${CMAKE_CURRENT_SOURCE_DIR}/bindings/python.sh)
+add_script_test(scenarios_updates ${pytest} check ${PROJECT_BINARY_DIR} tests/scenarios/test_updates.py)
+add_script_test(scenarios_updates_torch ${pytest} all ${PROJECT_BINARY_DIR} tests/scenarios/test_updates_torch.py)
+
 add_subdirectory(bindings)
 
 add_subdirectory(cuda)

@@ -291,5 +291,6 @@ static void generate(struct model *model, const float *values, char *text, size_
     text_make_printable(text);
 }
 
-const struct workload workload_char_rnn = {"char-rnn", keys,    open_char_rnn, close_char_rnn, find_gradient,
-                                           prepare,    descend, validate,      generate};
+const struct workload workload_char_rnn = {"char-rnn",     keys,          open_char_rnn,
+                                           close_char_rnn, find_gradient, prepare,
+                                           descend,        validate,      .generate = generate};

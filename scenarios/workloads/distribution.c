@@ -1,5 +1,7 @@
 #include "scenarios/workloads/distribution.h"
 
+#include "base/floats.h"
+
 /* `place` runs from 0 to 1 along the tensor. */
 
 static double gaussian(struct random *random, double place)
@@ -60,4 +62,16 @@ size_t squarish_columns(size_t n)
     while (n % (2 * columns) == 0 && 4 * columns * columns <= n)
         columns *= 2;
     return columns;
+}
+
+int distribution_draw(struct drawn *drawn, size_t index, size_t n, struct error *error)
+{
+    size_t columns = squarish_columns(n);
+    float *values = floats_new(n);
+    *drawn =
+        (struct drawn){{"x", 2, drawn->shape, values}, {(int64_t)(n / columns), (int64_t)columns}, values};
+    if (!values)
+        return FAIL_NO_MEMORY(error);
+    distribution_fill(index, &(struct random){1}, 1, values, n);
+    return ST_OK;
 }

@@ -33,16 +33,28 @@ struct workload {
     int (*step)(struct model *model, size_t worker, size_t step, const float *values, float *out,
                 struct error *error);
 
-    /* The rest are NULL if nothing is being trained, and `generate` may be so anyway. `prepare` makes the
-     * initial values, before any step. `descend` turns a gradient into the optimiser's step, in place. */
+    /* Makes the initial values, before any step. May be NULL. */
     int (*prepare)(struct model *model, struct error *error);
+
+    /* These three are NULL if nothing is being trained, and `generate` may be so anyway. `descend` turns a
+     * gradient into the optimiser's step, in place. */
     void (*descend)(struct model *model, size_t worker, size_t step, float *gradient);
     double (*loss)(struct model *model, const float *values);
     void (*generate)(struct model *model, const float *values, char *text, size_t size);
+
+    /* Either may be NULL. `verify` looks for damage in what `open` has only skimmed. `preset` fills in the
+     * settings that no key sets. */
+    int (*verify)(struct model *model, struct error *error);
+    void (*preset)(const struct workload *workload, void *settings);
 };
 
-extern const struct workload workload_char_rnn, workload_impulse, workload_walk, workload_quadratic;
+extern const struct workload workload_char_rnn, workload_impulse, workload_walk, workload_quadratic,
+    workload_trace;
 
+/* A workload's name or a plug-in's path, as a size_t for workload_at. */
+extern const struct key_type key_workload;
+
+/* The plug-ins that have been loaded come last. */
 const struct workload *workload_at(size_t index);
 const char *workload_names(const void *context, size_t index);
 

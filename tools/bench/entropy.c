@@ -46,13 +46,14 @@ static void print(const char *name, const struct speed *speed)
 int main(void)
 {
     static const char *const specs[] = {"auto:bits=1", "auto:bits=2", "auto:bits=4"};
+    const st_tensor tensor = {"x", 1, (int64_t[]){ELEMENTS}, update};
     distribution_fill(0, &(struct random){1}, 1, update, ELEMENTS);
     for (size_t i = 0; i < COUNT_OF(specs); i++) {
         struct codec_choice choice;
         struct speed ours, theirs = {0};
         struct error error;
         if (codec_choose(&choice, specs[i], &error) ||
-            speed_measure(&choice, kernels_best(), ELEMENTS, 0, &ours, &error))
+            speed_measure(&choice, kernels_best(), &tensor, 1, &ours, &error))
             return 1;
         double step = sqrt(12 * ours.squared_error);
         for (size_t at = 0; at < ELEMENTS; at++)

@@ -1,6 +1,8 @@
 /* Speed, and how it stands to the targets. A target that is missed is reported, and is no failure. */
 #include <stdio.h>
 
+#include "base/floats.h"
+#include "scenarios/workloads/distribution.h"
 #include "tools/gpu/checks.h"
 #include "tools/stbench/speed_device.h"
 
@@ -29,19 +31,17 @@ static void print_heading(const struct device_speed *whole, size_t elements)
            "sooner than the host", "the same, a frame at a time");
 }
 
-int check_speed(struct options *options, const char *detail, struct error *error)
+static int time_targets(struct options *options, const st_tensor *update, size_t elements,
+                        struct error *error)
 {
-    size_t elements;
-    if (read_elements(detail, &elements, error))
-        return error_code(error);
     for (const struct target *target = targets; target < targets + COUNT_OF(targets); target++) {
         struct device_speed whole, framed;
         options->device_batch = 0;
         if (options_set(options, "codec", target->codec, error) ||
-            speed_on_device(options, elements, GAUSSIAN, &whole, error))
+            speed_on_device(options, update, 1, &whole, error))
             return FAIL_IN(error, "%s", target->codec);
         options->device_batch = FRAME_CHUNKS;
-        if (speed_on_device(options, elements, GAUSSIAN, &framed, error))
+        if (speed_on_device(options, update, 1, &framed, error))
             return FAIL_IN(error, "%s", target->codec);
         if (target == targets)
             print_heading(&whole, elements);
@@ -52,4 +52,15 @@ int check_speed(struct options *options, const char *detail, struct error *error
         printf("  %.2f\n", framed.to_host / framed.via_host);
     }
     return ST_OK;
+}
+
+int check_speed(struct options *options, const char *detail, struct error *error)
+{
+    size_t elements;
+    struct drawn update;
+    if (read_elements(detail, &elements, error) || distribution_draw(&update, GAUSSIAN, elements, error))
+        return error_code(error);
+    int status = time_targets(options, &update.tensor, elements, error);
+    floats_free(update.values);
+    return status;
 }

@@ -5,6 +5,7 @@
 #include "core/device.h"
 #include "core/verify.h"
 #include "tools/stbench/commands.h"
+#include "tools/stbench/specimen.h"
 #include "tools/stbench/speed_device.h"
 
 enum { MAX_CHOICES = 64 };
@@ -35,6 +36,7 @@ struct selection {
     size_t count;
     size_t first_isa, last_isa;
     struct options options; /* for the device */
+    struct specimen update;
 };
 
 static int select_codecs(struct selection *selection, const char *list, struct error *error)
@@ -101,24 +103,23 @@ static void add_row(struct sheet *sheet, const struct codec_choice *choice, cons
     sheet_text(sheet, choice->codec.about.summary);
 }
 
-static int time_on_cpu(const struct selection *selection, const struct arguments *arguments,
-                       struct sheet *sheet, struct error *error)
+static int time_on_cpu(const struct selection *selection, struct sheet *sheet, struct error *error)
 {
     for (size_t isa = selection->first_isa; isa <= selection->last_isa; isa++) {
         struct speed speed;
-        if (speed_measure(&selection->options.codec, kernels_at(isa), arguments->elements,
-                          arguments->distribution, &speed, error))
+        if (speed_measure(&selection->options.codec, kernels_at(isa), selection->update.tensors,
+                          selection->update.count, &speed, error))
             return error_code(error);
         add_row(sheet, &selection->options.codec, kernels_at(isa)->name, speed);
     }
     return ST_OK;
 }
 
-static int time_on_gpu(const struct selection *selection, const struct arguments *arguments,
-                       struct sheet *sheet, struct error *error)
+static int time_on_gpu(const struct selection *selection, struct sheet *sheet, struct error *error)
 {
     struct device_speed speed;
-    if (speed_on_device(&selection->options, arguments->elements, arguments->distribution, &speed, error))
+    if (speed_on_device(&selection->options, selection->update.tensors, selection->update.count, &speed,
+                        error))
         return FAIL_IN(error, "%s", selection->options.codec.spec);
     add_row(sheet, &selection->options.codec, speed.has_kernels ? "cuda" : "host", speed.speed);
     sheet_number(sheet, speed.to_host / speed.via_host);
@@ -126,14 +127,13 @@ static int time_on_gpu(const struct selection *selection, const struct arguments
     return ST_OK;
 }
 
-static int time_all(struct selection *selection, const struct arguments *arguments, struct sheet *sheet,
-                    struct error *error)
+static int time_all(struct selection *selection, struct sheet *sheet, struct error *error)
 {
     *sheet = (struct sheet){.columns = speed_columns,
                             .column_count = COUNT_OF(speed_columns) - (on_gpu(selection) ? 0 : GPU_COLUMNS)};
     for (size_t i = 0; i < selection->count; i++) {
         selection->options.codec = selection->codecs[i];
-        if ((on_gpu(selection) ? time_on_gpu : time_on_cpu)(selection, arguments, sheet, error))
+        if ((on_gpu(selection) ? time_on_gpu : time_on_cpu)(selection, sheet, error))
             return EXIT_RUN_FAILED;
     }
     return EXIT_DONE;
@@ -156,22 +156,29 @@ static int verify_all(struct selection *selection, struct sheet *sheet)
     return status;
 }
 
+static int examine(struct selection *selection, const struct arguments *arguments, struct error *error)
+{
+    struct sheet sheet;
+    int status = arguments->verify ? verify_all(selection, &sheet) : time_all(selection, &sheet, error);
+    return sheet_finish(&sheet, arguments->format) ? status : EXIT_RUN_FAILED;
+}
+
 static int codecs(const struct arguments *arguments, struct error *error)
 {
     struct selection selection = {0};
     if (select_codecs(&selection, arguments->codec, error) ||
         select_isas(&selection, arguments->isa, error) || select_device(&selection, arguments, error))
         return EXIT_BAD_INPUT;
-    struct sheet sheet;
-    int status =
-        arguments->verify ? verify_all(&selection, &sheet) : time_all(&selection, arguments, &sheet, error);
-    return sheet_finish(&sheet, arguments->format) ? status : EXIT_RUN_FAILED;
+    int status = specimen_make(&selection.update, arguments, error) ? EXIT_BAD_INPUT
+                                                                    : examine(&selection, arguments, error);
+    specimen_free(&selection.update);
+    return status;
 }
 
-const struct command command_codecs = {
-    "codecs",
-    "measure each codec's size and speed beside memcpy, or verify it",
-    "--codec sign,topk:fraction=0.001 --isa all",
-    NULL,
-    {"codec", "elements", "distribution", "isa", "device", "verify", "json", "csv"},
-    codecs};
+const struct command command_codecs = {"codecs",
+                                       "measure each codec's size and speed beside memcpy, or verify it",
+                                       "--codec sign,topk:fraction=0.001 --isa all",
+                                       NULL,
+                                       {"codec", "elements", "distribution", "input", "series", "tensors",
+                                        "step", "isa", "device", "verify", "json", "csv"},
+                                       codecs};

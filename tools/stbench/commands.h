@@ -17,13 +17,15 @@ struct arguments {
 
     char out[KEY_TEXT], codec[KEY_TEXT], isa[KEY_TEXT], device[KEY_TEXT];
     size_t jobs, batch, elements, distribution, seeds, seed;
+    char input[KEY_TEXT], tensors[KEY_TEXT];
+    size_t series, step;
     bool resume, no_plot, json, csv, verify, alone, prometheus;
 };
 
 struct command {
     const char *name, *summary, *example;
     const char *file; /* what its one operand is called, in brackets if it is optional; NULL if it has none */
-    const char *flags[12]; /* by their names in main.c's table */
+    const char *flags[16]; /* by their names in main.c's table */
 
     /* Returns the exit status. An error with a code is printed. */
     int (*run)(const struct arguments *arguments, struct error *error);

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "scenarios/updates/updates.h"
 #include "scenarios/workloads/distribution.h"
 #include "tools/stbench/commands.h"
 
@@ -23,9 +24,17 @@ static const struct key flags[] = {
     {"csv", &key_switch, AT(csv), NULL, .help = "print the table as CSV"},
     {"codec", &key_text, AT(codec), NULL,
      .help = "a comma list, with parameters or plug-ins; by default all"},
-    {"elements", &key_size, AT(elements), "2M", "in the update", .min = 1, .max = 0x1p30},
-    {"distribution", &key_choice, AT(distribution), "gaussian", "of the update",
+    {"elements", &key_size, AT(elements), NULL, "in a random update; by default 2M", .min = 1, .max = 0x1p30},
+    {"distribution", &key_choice, AT(distribution), "gaussian", "of a random update",
      .choices = distribution_names},
+    {"input", &key_path, AT(input), NULL,
+     .help = "your own update: a recording, .npy, .npz or safetensors; or a folder, or a pattern in quotes"},
+    {"series", &key_choice, AT(series), "checkpoints", "or updates: what several files of arrays are",
+     .choices = names_in_array, .choice_context = series_names},
+    {"tensors", &key_text, AT(tensors), NULL,
+     .help = "a pattern for the names of those to take; by default all"},
+    {"step", &key_count, AT(step), NULL, "which of the input's updates, from 1; by default the middle one",
+     .min = 1, .max = 1e9},
     {"isa", &key_text, AT(isa), "best", .help = "scalar, avx2, avx512, neon, best or all"},
     {"device", &key_text, AT(device), "cpu", .help = "cpu, cuda, or cuda:N for the GPU of that number"},
     {"verify", &key_switch, AT(verify), NULL, .help = "run the conformance suite instead of timing"},

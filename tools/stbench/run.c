@@ -29,7 +29,8 @@ static const struct key run_keys[] = {
 };
 
 static const struct key type_keys[] = {
-    {"type", &key_choice, AT(type), "char-rnn", "what the nodes add", .choices = workload_names},
+    {"type", &key_workload, AT(type), "char-rnn", "what the nodes add, by a plug-in's path or by name",
+     .choices = workload_names},
     {"method", &key_choice, AT(method), "async", "how they share it", .choices = method_names},
     {0},
 };
@@ -90,6 +91,8 @@ void run_init(struct run *run, size_t type, size_t method)
             if (at.key->fallback)
                 key_parse(at.key, at.key->fallback, (char *)run + at.base, &unused);
     }
+    if (workload_at(type)->preset)
+        workload_at(type)->preset(workload_at(type), run->workload);
     run->type = type;
     run->method = method;
     run->tuning = method_defaults(method_at(method));

@@ -5,7 +5,6 @@
 #include "backends/clock.h"
 #include "codecs/norm.h"
 #include "core/pieces.h"
-#include "scenarios/workloads/distribution.h"
 
 /* The three are timed in turn, round after round, and each keeps its best: noise only ever adds time. */
 #define MEASURE_FOR (400 * MILLISECOND)
@@ -70,24 +69,24 @@ static bool decode(struct bench *bench)
 
 static void clear_common(struct bench *bench)
 {
-    memset(bench->common, 0, bench->table.elements * sizeof(float));
+    memset(bench->common, 0, bench->table.length * sizeof(float));
 }
 
 static int verify(struct bench *bench, struct speed *speed, struct error *error)
 {
     const struct table *table = &bench->table;
-    double norm = norm_of(table->kernels, table->value, table->elements), left = 0;
+    double norm = norm_of(table->kernels, table->value, table->length), left = 0;
     bench->table_rms = norm / sqrt((double)table->elements);
     if (!encode(bench))
         return FAIL_NO_MEMORY(error);
-    for (size_t i = 0; i < table->elements; i++)
+    for (size_t i = 0; i < table->length; i++)
         left += pow((double)table->value[i] - bench->common[i], 2);
     speed->bits_per_element = 8 * (double)bench->size / (double)table->elements;
     speed->squared_error = left / (norm * norm);
 
-    uint64_t near = hash_bytes(bench->common, table->elements * sizeof(float));
+    uint64_t near = hash_bytes(bench->common, table->length * sizeof(float));
     clear_common(bench);
-    if (!decode(bench) || near != hash_bytes(bench->far_value, table->elements * sizeof(float)))
+    if (!decode(bench) || near != hash_bytes(bench->far_value, table->length * sizeof(float)))
         return FAIL(error, ST_EINVAL, "%s: what is decoded is not what was encoded", bench->choice->spec);
     return ST_OK;
 }
@@ -103,30 +102,27 @@ static void time_best(struct bench *bench, bool (*work)(struct bench *), double 
     }
 }
 
-static int set_up(struct bench *bench, const struct kernels *kernels, size_t elements, size_t distribution,
+static int set_up(struct bench *bench, const struct kernels *kernels, const st_tensor *update, size_t tensors,
                   struct error *error)
 {
     struct options options;
     options_init(&options);
-    size_t columns = squarish_columns(elements);
-    st_tensor tensor = {"x", 2, (int64_t[]){(int64_t)(elements / columns), (int64_t)columns}, NULL};
-    if (table_init(&bench->table, &tensor, 1, &options, error))
+    if (table_init(&bench->table, update, tensors, &options, error))
         return error_code(error);
     bench->table.kernels = kernels;
-    distribution_fill(distribution, &(struct random){1}, 1, bench->table.value, elements);
-    bench->common = floats_new(elements);
-    bench->far_value = floats_new(elements);
+    bench->common = floats_new(bench->table.length);
+    bench->far_value = floats_new(bench->table.length);
     bench->bytes = (uint8_t *)floats_new(bench->table.chunk_count * ST_CODEC_CAPACITY(CHUNK) / sizeof(float));
     bench->sent = calloc(bench->table.chunk_count, sizeof *bench->sent);
     return bench->common && bench->far_value && bench->bytes && bench->sent ? ST_OK : FAIL_NO_MEMORY(error);
 }
 
-int speed_measure(const struct codec_choice *choice, const struct kernels *kernels, size_t elements,
-                  size_t distribution, struct speed *speed, struct error *error)
+int speed_measure(const struct codec_choice *choice, const struct kernels *kernels, const st_tensor *update,
+                  size_t tensors, struct speed *speed, struct error *error)
 {
     struct bench bench = {.choice = choice};
     *speed = (struct speed){0};
-    bool failed = set_up(&bench, kernels, elements, distribution, error) || verify(&bench, speed, error);
+    bool failed = set_up(&bench, kernels, update, tensors, error) || verify(&bench, speed, error);
     st_time until = clock_now() + MEASURE_FOR;
     for (int round = 0; !failed && (round < LEAST_ROUNDS || clock_now() < until); round++) {
         time_best(&bench, copy, &speed->copy);

@@ -13,9 +13,10 @@ struct speed {
     double encode, decode, copy; /* elements a second */
 };
 
-/* Encoding is the subtraction, the codec and the update of `common`. Decoding is the check, the codec and the
- * update of `value` and `common`. Fails, before timing anything, if the two ends disagree. */
-int speed_measure(const struct codec_choice *choice, const struct kernels *kernels, size_t elements,
-                  size_t distribution, struct speed *speed, struct error *error);
+/* The update is the tensors' initial values. Encoding is the subtraction, the codec and the update of
+ * `common`. Decoding is the check, the codec and the update of `value` and `common`. Fails, before timing
+ * anything, if the two ends disagree. */
+int speed_measure(const struct codec_choice *choice, const struct kernels *kernels, const st_tensor *update,
+                  size_t tensors, struct speed *speed, struct error *error);
 
 #endif

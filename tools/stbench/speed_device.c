@@ -5,7 +5,6 @@
 #include "backends/clock.h"
 #include "codecs/norm.h"
 #include "core/pieces.h"
-#include "scenarios/workloads/distribution.h"
 
 /* Each figure is the best of some rounds: noise only ever adds time. */
 enum { ROUNDS = 5, LARGEST_BATCH = 16384 };
@@ -33,7 +32,7 @@ static struct batch batch_of(struct bench *bench, float *value, struct errand *e
 
 static void copy_to(struct bench *bench, float *to, const float *from)
 {
-    bench->table.device->kind->copy(bench->table.device, to, from, bench->table.elements);
+    bench->table.device->kind->copy(bench->table.device, to, from, bench->table.length);
 }
 
 static void copy(struct bench *bench)
@@ -80,10 +79,10 @@ static void plan(struct bench *bench, const struct codec *codec)
     }
 }
 
-static int set_up(struct bench *bench, const struct options *options, const st_tensor *tensor, double rms,
+static int set_up(struct bench *bench, const struct options *options, const st_tensor *update, size_t tensors,
                   struct error *error)
 {
-    if (table_init(&bench->table, tensor, 1, options, error))
+    if (table_init(&bench->table, update, tensors, options, error))
         return error_code(error);
     size_t chunks = bench->table.chunk_count;
     bench->common = table_new_array(&bench->table);
@@ -98,7 +97,7 @@ static int set_up(struct bench *bench, const struct options *options, const st_t
     if (bench->table.device->figures.pinned_bytes > 0)
         return FAIL(error, ST_ENOMEM, "%s has no room for four arrays of that size",
                     bench->table.device->name);
-    bench->advice = (struct advice){{options->codec.params, 1, SPEED_ADVISED_BITS}, rms};
+    bench->advice = (struct advice){{options->codec.params, 1, SPEED_ADVISED_BITS}, 0};
     plan(bench, &options->codec.codec);
     return ST_OK;
 }
@@ -132,25 +131,24 @@ static size_t send_across(struct bench *bench)
     return size;
 }
 
-static int verify(struct bench *device, struct bench *host, float *room, struct speed *speed,
-                  struct error *error)
+static int verify(struct bench *device, struct bench *host, struct speed *speed, struct error *error)
 {
     struct device *gpu = device->table.device;
-    size_t elements = host->table.elements, size = send_across(device);
+    size_t elements = host->table.elements, length = host->table.length, size = send_across(device);
     bool same = send_across(host) == size;
     for (size_t i = 0; same && i < host->pieces; i++)
         same = memcmp(host->sending[i].out, device->sending[i].out, host->sending[i].sent.size) == 0;
     float *ends[] = {device->common, device->far_value};
     for (size_t i = 0; same && i < COUNT_OF(ends); i++)
-        same = memcmp(host->common, gpu->kind->fetch(gpu, ends[i], elements, room),
-                      elements * sizeof(float)) == 0;
+        same = memcmp(host->common, gpu->kind->fetch(gpu, ends[i], length, host->far_value),
+                      length * sizeof(float)) == 0;
     if (device_status(gpu, error))
         return error_code(error);
     if (!same)
         return FAIL(error, ST_EDEVICE, "%s gives other results than the processor", gpu->name);
 
     double left = 0;
-    for (size_t i = 0; i < elements; i++)
+    for (size_t i = 0; i < length; i++)
         left += pow((double)host->table.value[i] - host->common[i], 2);
     speed->bits_per_element = 8 * (double)size / (double)elements;
     speed->squared_error = left / (pow(host->advice.table_rms, 2) * (double)elements);
@@ -175,35 +173,32 @@ static int time_all(struct bench *device, struct bench *host, struct device_spee
     return device_status(gpu, error);
 }
 
-static int compare(const struct options *options, const st_tensor *tensor, float *update, size_t elements,
-                   struct device_speed *speed, struct error *error)
+static int compare(const struct options *options, const st_tensor *update, size_t tensors,
+                   struct bench *device, struct bench *host, struct device_speed *speed, struct error *error)
 {
-    struct bench device = {0}, host = {0};
     struct options there = *options, here = *options;
     here.device = (struct device_choice){0};
+    if (set_up(host, &here, update, tensors, error))
+        return error_code(error);
+    const struct table *table = &host->table;
     there.device_timed = true;
     there.device_reserve = 0;
     there.device_batch =
-        options->device_batch ? options->device_batch : min_size(divide_up(elements, CHUNK), LARGEST_BATCH);
-    double rms = norm_of(kernels_best(), update, elements) / sqrt((double)elements);
-    bool failed = set_up(&device, &there, tensor, rms, error) || set_up(&host, &here, tensor, rms, error) ||
-                  verify(&device, &host, update, &speed->speed, error) ||
-                  time_all(&device, &host, speed, error);
-    take_apart(&host);
-    take_apart(&device);
-    return failed ? error_code(error) : ST_OK;
+        options->device_batch ? options->device_batch : min_size(table->chunk_count, LARGEST_BATCH);
+    if (set_up(device, &there, update, tensors, error))
+        return error_code(error);
+    device->advice.table_rms = host->advice.table_rms =
+        norm_of(kernels_best(), table->value, table->length) / sqrt((double)table->elements);
+    return verify(device, host, &speed->speed, error) ? error_code(error)
+                                                      : time_all(device, host, speed, error);
 }
 
-int speed_on_device(const struct options *options, size_t elements, size_t distribution,
+int speed_on_device(const struct options *options, const st_tensor *update, size_t tensors,
                     struct device_speed *speed, struct error *error)
 {
-    float *update = floats_new(elements);
-    if (!update)
-        return FAIL_NO_MEMORY(error);
-    distribution_fill(distribution, &(struct random){1}, 1, update, elements);
-    size_t columns = squarish_columns(elements);
-    st_tensor tensor = {"x", 2, (int64_t[]){(int64_t)(elements / columns), (int64_t)columns}, update};
-    int status = compare(options, &tensor, update, elements, speed, error);
-    floats_free(update);
+    struct bench device = {0}, host = {0};
+    int status = compare(options, update, tensors, &device, &host, speed, error);
+    take_apart(&host);
+    take_apart(&device);
     return status;
 }

@@ -18,7 +18,7 @@ struct device_speed {
 
 /* For the options' device and codec. A launch takes options->device_batch chunks, or if that is 0 as many as
  * it can. Fails, before timing anything, unless the bytes and both ends are those of the processor. */
-int speed_on_device(const struct options *options, size_t elements, size_t distribution,
+int speed_on_device(const struct options *options, const st_tensor *update, size_t tensors,
                     struct device_speed *speed, struct error *error);
 
 #endif

@@ -201,6 +201,18 @@ static int vet_engine(const struct run *run, const struct model *model, struct e
     return status;
 }
 
+/* It reads the whole input, so a sweep over other keys than the workload's does it once. */
+static int vet_input(const struct run *run, struct model *model, struct findings *findings,
+                     struct error *error)
+{
+    const struct workload *workload = workload_at(run->type);
+    uint64_t settings = hash_bytes(run->workload, sizeof run->workload);
+    if (!workload->verify || findings->verified == settings)
+        return ST_OK;
+    findings->verified = settings;
+    return workload->verify(model, error);
+}
+
 static void give_notices(const struct run *run, const struct model *model, struct findings *findings)
 {
     const struct backend *backend = backend_at(run->backend);
@@ -228,7 +240,7 @@ int vet_run(const struct run *run, struct findings *findings, struct error *erro
     struct model model = {0};
     bool failed = workload_at(run->type)->open(&model, run->workload, run->network.nodes, run->seed, error) ||
                   vet_memory(run, &model, findings, error) || vet_network(run, &model, findings, error) ||
-                  vet_engine(run, &model, error);
+                  vet_engine(run, &model, error) || vet_input(run, &model, findings, error);
     if (!failed)
         give_notices(run, &model, findings);
     run_close_model(run, &model);

@@ -9,6 +9,7 @@ struct findings {
     bool network_ignored, steps_cut; /* each notice is given once */
     uint64_t warnings[64];           /* hashes of those given */
     size_t warning_count;
+    uint64_t verified; /* a hash of the latest workload's settings whose input is sound */
     double memory_share;
 };
 

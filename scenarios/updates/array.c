@@ -1,0 +1,149 @@
+#include "scenarios/updates/array.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+static double load_64(const uint8_t *in)
+{
+    double x;
+    memcpy(&x, in, sizeof x);
+    return x;
+}
+
+static double load_32(const uint8_t *in)
+{
+    return load_float(in);
+}
+
+static double load_brain(const uint8_t *in)
+{
+    return float_of_bits((uint32_t)load_u16(in) << 16);
+}
+
+/* The short types are moved to a float's place and rescaled, which is right for subnormals too. */
+
+static double half_of_bits(uint32_t bits)
+{
+    double size = (bits & 0x7c00U) == 0x7c00U ? NAN : float_of_bits((bits & 0x7fffU) << 13) * 0x1p112;
+    return bits & 0x8000U ? -size : size;
+}
+
+static double load_half(const uint8_t *in)
+{
+    return half_of_bits(load_u16(in));
+}
+
+static double load_e5m2(const uint8_t *in)
+{
+    return half_of_bits((uint32_t)*in << 8);
+}
+
+static double load_e4m3(const uint8_t *in)
+{
+    double size = (*in & 0x7fU) == 0x7fU ? NAN : float_of_bits((*in & 0x7fU) << 20) * 0x1p120;
+    return *in & 0x80U ? -size : size;
+}
+
+/* NumPy has no bfloat16 of its own, and saves that of ml_dtypes and JAX as two opaque bytes. */
+const struct float_type float_types[] = {{"F32", "f4", 4, load_32},
+                                         {"F64", "f8", 8, load_64},
+                                         {"F16", "f2", 2, load_half},
+                                         {"BF16", "V2", 2, load_brain},
+                                         {"F8_E5M2", NULL, 1, load_e5m2},
+                                         {"F8_E4M3", NULL, 1, load_e4m3},
+                                         {0}};
+
+const struct array_format *array_format_at(size_t index)
+{
+    static const struct array_format *const formats[] = {&format_npy, &format_safetensors, &format_npz};
+    return index < COUNT_OF(formats) ? formats[index] : NULL;
+}
+
+static int list(struct source *file, const char *path, struct buffer *arrays, struct error *error)
+{
+    const struct array_format *format;
+    for (size_t i = 0; (format = array_format_at(i)) && !format->recognises(file->start);)
+        i++;
+    if (!format && file->start[0] == 0x80)
+        return FAIL(error, ST_EINVAL, PICKLE_ADVICE);
+    if (!format)
+        return FAIL(error, ST_EINVAL, "it is neither a recording nor an .npy, .npz or safetensors file");
+    size_t before = arrays->size;
+    if (format->list(file, arrays, error))
+        return error_code(error);
+    for (size_t at = before; at < arrays->size; at += sizeof(struct array)) {
+        struct array *array = (struct array *)(void *)(arrays->data + at);
+        array->path = path;
+        array->format = format;
+    }
+    return arrays->failed ? FAIL_NO_MEMORY(error) : ST_OK;
+}
+
+int arrays_list(const char *path, struct buffer *arrays, struct error *error)
+{
+    struct source file;
+    bool failed = source_open(&file, path, error) || list(&file, path, arrays, error);
+    source_close(&file);
+    return failed ? FAIL_IN(error, "cannot read %.500s", path) : ST_OK;
+}
+
+static int fetch(const struct array *array, uint8_t *bytes, struct error *error)
+{
+    struct source file;
+    bool failed =
+        source_open(&file, array->path, error) ||
+        (array->format->fetch ? array->format->fetch(&file, array, bytes, error)
+                              : source_read(&file, bytes, array_bytes(array), array->offset, error));
+    source_close(&file);
+    if (!failed && array->has_checksum && hash_bytes(bytes, array_bytes(array)) != array->checksum)
+        return FAIL(error, ST_EIO, "it is damaged: tensor \"%s\" does not match its checksum",
+                    array->outline.name);
+    return failed ? error_code(error) : ST_OK;
+}
+
+static void reverse(uint8_t *bytes, size_t size)
+{
+    for (uint8_t *last = bytes + size - 1; bytes < last; bytes++, last--) {
+        uint8_t first = *bytes;
+        *bytes = *last;
+        *last = first;
+    }
+}
+
+/* Where the element that a column-major array has at `stored` belongs. */
+static size_t row_major_place(const struct outline *outline, size_t stored)
+{
+    size_t place = 0;
+    for (int d = 0; d < outline->ndim; d++) {
+        size_t length = (size_t)outline->shape[d];
+        place = place * length + stored % length;
+        stored /= length;
+    }
+    return place;
+}
+
+static int add_up(const struct array *array, uint8_t *bytes, double sign, double *sums, struct error *error)
+{
+    for (size_t i = 0; i < array->outline.count; i++, bytes += array->type->size) {
+        if (array->big_endian)
+            reverse(bytes, array->type->size);
+        double x = array->type->load(bytes);
+        size_t place = array->column_major ? row_major_place(&array->outline, i) : i;
+        sums[place] += sign * x;
+        if (!(fabs(x) <= FLT_MAX && fabs(sums[place]) <= FLT_MAX))
+            return FAIL(error, ST_EINVAL, "element %zu of \"%s\" is %s", place, array->outline.name,
+                        isfinite(x) ? "too large for a float" : "NaN or infinite");
+    }
+    return ST_OK;
+}
+
+int array_add_to(const struct array *array, double sign, double *sums, struct error *error)
+{
+    uint8_t *bytes = malloc(array_bytes(array) + 1);
+    if (!bytes)
+        return FAIL_NO_MEMORY(error);
+    bool failed = fetch(array, bytes, error) || add_up(array, bytes, sign, sums, error);
+    free(bytes);
+    return failed ? FAIL_IN(error, "cannot read %.500s", array->path) : ST_OK;
+}

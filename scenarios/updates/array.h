@@ -1,0 +1,66 @@
+/* Arrays in other programs' files: where each lies, and how its elements are stored. */
+#ifndef SCENARIOS_UPDATES_ARRAY_H
+#define SCENARIOS_UPDATES_ARRAY_H
+
+#include "scenarios/updates/outline.h"
+#include "scenarios/updates/source.h"
+
+struct float_type {
+    const char *in_safetensors, *in_numpy; /* NULL: it has none */
+    size_t size;
+    double (*load)(const uint8_t *in);
+};
+
+/* Ends with one of size 0. */
+extern const struct float_type float_types[];
+
+struct array {
+    struct outline outline;
+
+    const char *path; /* not owned */
+    const struct array_format *format;
+    size_t member;   /* of an archive */
+    uint64_t offset; /* in the file, or in that member */
+
+    char type_name[24];            /* as in the file */
+    const struct float_type *type; /* NULL: some other */
+    bool big_endian, column_major;
+    bool has_checksum;
+    uint64_t checksum; /* XXH3-64 of its bytes */
+};
+
+#define PICKLE_ADVICE \
+    "it is a pickle, as torch.save writes; use safetensors.torch.save_file or numpy.savez instead"
+
+struct array_format {
+    const char *extension;
+    bool (*recognises)(const uint8_t start[SOURCE_START]);
+
+    /* Appends a struct array for each, with all but `path` and `format`. */
+    int (*list)(struct source *file, struct buffer *arrays, struct error *error);
+
+    /* An array's bytes. NULL if they lie at its offset in the file. */
+    int (*fetch)(struct source *file, const struct array *array, void *out, struct error *error);
+};
+
+extern const struct array_format format_npy, format_npz, format_safetensors;
+
+const struct array_format *array_format_at(size_t index);
+
+/* Appends the arrays of a file in any format. `path` must outlive them. */
+int arrays_list(const char *path, struct buffer *arrays, struct error *error);
+
+/* Adds `sign` times the elements, in row-major order, to `sums`. They must be finite. */
+int array_add_to(const struct array *array, double sign, double *sums, struct error *error);
+
+static inline size_t array_bytes(const struct array *array)
+{
+    return array->outline.count * array->type->size;
+}
+
+/* Reads an .npy header from the first `size` bytes, which are all or at least NPY_HEADER_BYTES of `total`. */
+enum { NPY_HEADER_BYTES = 4096 };
+int npy_read_header(struct array *array, const uint8_t *bytes, size_t size, uint64_t total,
+                    struct error *error);
+
+#endif

@@ -1,0 +1,96 @@
+#include "scenarios/updates/paths.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/keys.h"
+
+#define WILDCARDS "*?[{"
+
+static int add_path(struct paths *paths, const char *path, struct error *error)
+{
+    if (paths->count == MOST_PATHS)
+        return FAIL(error, ST_EINVAL, "there are more than %d files", MOST_PATHS);
+    char **names = reallocarray(paths->names, paths->count + 1, sizeof *names);
+    paths->names = names ? names : paths->names;
+    if (!names || !(names[paths->count] = strdup(path)))
+        return FAIL_NO_MEMORY(error);
+    paths->count++;
+    return ST_OK;
+}
+
+static int walk(struct paths *paths, char *const *roots, bool (*wanted)(const char *), struct error *error)
+{
+    FTS *tree = fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, NULL);
+    int status = tree ? ST_OK : FAIL(error, ST_EIO, "cannot read %.500s: %s", roots[0], strerror(errno));
+    for (FTSENT *entry; status == ST_OK && (entry = fts_read(tree));) {
+        bool named = entry->fts_level == 0, is_folder = entry->fts_info == FTS_D || entry->fts_info == FTS_DP;
+        if (!named && entry->fts_name[0] == '.')
+            fts_set(tree, entry, FTS_SKIP);
+        else if (entry->fts_info == FTS_NS || entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR)
+            status =
+                FAIL(error, ST_EIO, "cannot read %.500s: %s", entry->fts_path, strerror(entry->fts_errno));
+        else if (!is_folder && (named || wanted(entry->fts_path)))
+            status = add_path(paths, entry->fts_path, error);
+    }
+    if (tree)
+        fts_close(tree);
+    return status;
+}
+
+/* The folders that exist are meant as they stand, whatever is in their names. */
+static void make_pattern(const char *given, char pattern[2 * KEY_TEXT])
+{
+    size_t literal = 0;
+    for (const char *slash = given; (slash = strchr(slash, '/')); slash++) {
+        text_format(pattern, 2 * KEY_TEXT, "%.*s", (int)(slash + 1 - given), given);
+        literal = access(pattern, F_OK) == 0 ? (size_t)(slash - given) : literal;
+    }
+    pattern[0] = '\0';
+    for (size_t i = 0; given[i]; i++)
+        text_append(pattern, 2 * KEY_TEXT, "%s%c",
+                    i < literal && strchr(WILDCARDS "}\\", given[i]) ? "\\" : "", given[i]);
+}
+
+static int walk_matches(struct paths *paths, const char *given, bool (*wanted)(const char *),
+                        struct error *error)
+{
+    char pattern[2 * KEY_TEXT];
+    glob_t matches = {0};
+    make_pattern(given, pattern);
+    int status = glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &matches) == 0
+                     ? walk(paths, matches.gl_pathv, wanted, error)
+                     : FAIL(error, ST_EIO, "no file matches %.500s", given);
+    globfree(&matches);
+    return status;
+}
+
+static int naturally(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+int paths_find(struct paths *paths, const char *given, bool (*wanted)(const char *path), struct error *error)
+{
+    *paths = (struct paths){0};
+    bool is_pattern = strpbrk(given, WILDCARDS) && access(given, F_OK) != 0;
+    if (is_pattern ? walk_matches(paths, given, wanted, error)
+                   : walk(paths, (char *[]){(char *)given, NULL}, wanted, error))
+        return error_code(error);
+    if (paths->count == 0)
+        return FAIL(error, ST_EINVAL, "%.500s holds no recording, and no .npy, .npz or .safetensors file",
+                    given);
+    qsort(paths->names, paths->count, sizeof *paths->names, naturally);
+    return ST_OK;
+}
+
+void paths_free(struct paths *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        free(paths->names[i]);
+    free(paths->names);
+}

@@ -1,0 +1,158 @@
+/* Updates from files of arrays: each file is one, or else the difference between two checkpoints is. */
+#include <fnmatch.h>
+#include <stdlib.h>
+
+#include "scenarios/updates/array.h"
+#include "scenarios/updates/updates.h"
+
+struct series_state {
+    struct buffer arrays; /* each snapshot's in turn, in the order of the outlines */
+    size_t snapshots;
+    bool differences;
+    size_t left_out; /* of the first snapshot's arrays, for their type */
+    struct array first_left_out;
+};
+
+static struct array *arrays_in(const struct buffer *buffer)
+{
+    return (struct array *)(void *)buffer->data;
+}
+
+/* Hugging Face cuts a large checkpoint into files such as model-00001-of-00003.safetensors. */
+static bool are_parts(const char *a, const char *b)
+{
+    const char *of = strstr(basename(a), "-of-");
+    if (!of || fnmatch("*-[0-9][0-9][0-9][0-9][0-9]-of-[0-9]*.safetensors", basename(a), 0) != 0 ||
+        strlen(a) != strlen(b))
+        return false;
+    size_t end = (size_t)(of - a), start = end - min_size(end, 5);
+    return strncmp(a, b, start) == 0 && strcmp(of, b + end) == 0;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strverscmp(((const struct array *)a)->outline.name, ((const struct array *)b)->outline.name);
+}
+
+static int keep(struct updates *updates, const struct array *array, size_t place, struct error *error)
+{
+    struct series_state *series = updates->state;
+    const struct outline *previous = place > 0 ? updates_outline(updates, place - 1) : NULL;
+    if (previous && strcmp(previous->name, array->outline.name) == 0)
+        return FAIL(error, ST_EINVAL, "it has two tensors named \"%s\"", previous->name);
+    if (series->snapshots == 0)
+        put_bytes(&updates->outlines, &array->outline, sizeof array->outline);
+    put_bytes(&series->arrays, array, sizeof *array);
+    if (series->arrays.failed || updates->outlines.failed)
+        return FAIL_NO_MEMORY(error);
+    return outline_match(&array->outline, updates_outline(updates, place), error);
+}
+
+/* A state dictionary has counters and masks among its weights, which no table holds. */
+static int take_snapshot(struct updates *updates, struct buffer *listed, struct error *error)
+{
+    struct series_state *series = updates->state;
+    size_t count = listed->size / sizeof(struct array), kept = 0;
+    if (count == 0)
+        return FAIL(error, ST_EINVAL, "it holds no arrays");
+    qsort(listed->data, count, sizeof(struct array), by_name);
+    for (const struct array *array = arrays_in(listed); array < arrays_in(listed) + count; array++) {
+        if (!updates_want(updates, &array->outline))
+            continue;
+        if (array->type && keep(updates, array, kept++, error))
+            return error_code(error);
+        if (!array->type && series->snapshots == 0 && series->left_out++ == 0)
+            series->first_left_out = *array;
+    }
+    if (kept == 0 && series->snapshots == 0 && series->left_out > 0)
+        return FAIL(error, ST_EINVAL, "it holds no floats of 8 to 64 bits: the type of \"%s\" is %s",
+                    series->first_left_out.outline.name, series->first_left_out.type_name);
+    series->snapshots++;
+    return updates_outline(updates, kept) ? outline_match(NULL, updates_outline(updates, kept), error)
+                                          : ST_OK;
+}
+
+static int list_all(struct updates *updates, struct buffer *listed, struct error *error)
+{
+    char *const *names = updates->paths.names;
+    for (size_t i = 0; i < updates->paths.count; i++) {
+        if (arrays_list(names[i], listed, error))
+            return error_code(error);
+        if (i + 1 < updates->paths.count && are_parts(names[i], names[i + 1]))
+            continue;
+        if (take_snapshot(updates, listed, error))
+            return FAIL_IN(error, "cannot use %.400s", names[i]);
+        listed->size = 0;
+    }
+    return ST_OK;
+}
+
+static int open_series(struct updates *updates, struct error *error)
+{
+    struct series_state *series = updates->state = calloc(1, sizeof *series);
+    struct buffer listed = {0};
+    int status = series ? list_all(updates, &listed, error) : FAIL_NO_MEMORY(error);
+    buffer_free(&listed);
+    if (status)
+        return status;
+    series->differences = series->snapshots > 1 && updates->choice.series == SERIES_CHECKPOINTS;
+    updates->steps = series->snapshots - series->differences;
+    text_format(updates->about, sizeof updates->about, "%s%zu %s",
+                series->differences ? "the differences of " : "", series->snapshots,
+                series->snapshots == 1 ? "update" : series_names[updates->choice.series]);
+    if (series->left_out > 0)
+        text_append(updates->about, sizeof updates->about, ", without \"%s\" (%s)",
+                    series->first_left_out.outline.name, series->first_left_out.type_name);
+    if (series->left_out > 1)
+        text_append(updates->about, sizeof updates->about, " and %zu more of other types than floats",
+                    series->left_out - 1);
+    return ST_OK;
+}
+
+static void close_series(void *state)
+{
+    buffer_free(&((struct series_state *)state)->arrays);
+    free(state);
+}
+
+/* The subtraction is in double, so that small steps between float64 checkpoints survive it. */
+static int read_tensor(const struct array *array, const struct array *less, float *out, struct error *error)
+{
+    double *sums = calloc(array->outline.count + 1, sizeof *sums);
+    if (!sums)
+        return FAIL_NO_MEMORY(error);
+    bool failed = (less && array_add_to(less, -1, sums, error)) || array_add_to(array, 1, sums, error);
+    for (size_t i = 0; !failed && i < array->outline.count; i++)
+        out[i] = (float)sums[i];
+    free(sums);
+    return failed ? error_code(error) : ST_OK;
+}
+
+static int read_snapshot(const struct updates *updates, size_t snapshot, bool less_previous, float *out,
+                         struct error *error)
+{
+    const struct series_state *series = updates->state;
+    const struct array *array = arrays_in(&series->arrays) + snapshot * updates->tensor_count;
+    for (size_t t = 0; t < updates->tensor_count; t++, array++) {
+        if (read_tensor(array, less_previous ? array - updates->tensor_count : NULL, out, error))
+            return error_code(error);
+        out += array->outline.count;
+    }
+    return ST_OK;
+}
+
+static int read_initial(const struct updates *updates, float *out, struct error *error)
+{
+    const struct series_state *series = updates->state;
+    return series->differences ? read_snapshot(updates, 0, false, out, error) : ST_OK;
+}
+
+static int read_update(const struct updates *updates, size_t stream, size_t step, float *out,
+                       struct error *error)
+{
+    (void)stream;
+    const struct series_state *series = updates->state;
+    return read_snapshot(updates, step + series->differences, series->differences, out, error);
+}
+
+const struct updates_kind updates_from_arrays = {open_series, close_series, read_initial, read_update};
