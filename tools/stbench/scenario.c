@@ -184,8 +184,7 @@ static bool is_tuning_of(struct run_key key, int method)
     return run_key_tunes(key) && method_uses(method_at((size_t)method), key.key->name, &unused);
 }
 
-/* The entry's key in the first of the scenario's workloads that has it. */
-static struct run_key key_of(const struct scenario *scenario, const struct entry *entry)
+struct run_key scenario_key(const struct scenario *scenario, const struct entry *entry)
 {
     int method;
     const char *name = entry_key_name(entry, &method);
@@ -276,7 +275,7 @@ static bool has_doubtful_comma(const char *text, const struct key_type *type)
 
 static int read_values(const struct scenario *scenario, struct entry *entry, struct error *error)
 {
-    struct run_key key = key_of(scenario, entry);
+    struct run_key key = scenario_key(scenario, entry);
     if (!key.key)
         return explain_unknown(scenario, entry, error);
     const struct key_type *type = key.key->type;

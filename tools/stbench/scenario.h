@@ -25,6 +25,7 @@ struct scenario {
     struct entry entries[MAX_ENTRIES];
     size_t entry_count;
     size_t combinations;
+    bool on_hosts; /* its real runs are spread over hosts or ranks */
 };
 
 /* Reads the file and the "section.key=value" settings, and checks each value. Free it whatever the result. */
@@ -42,6 +43,9 @@ const struct method *scenario_method(const struct scenario *scenario, size_t ind
 
 /* An entry's name without its method, which *method gets; -1 if it has none. */
 const char *entry_key_name(const struct entry *entry, int *method);
+
+/* The entry's key in the first of the scenario's workloads that has it. */
+struct run_key scenario_key(const struct scenario *scenario, const struct entry *entry);
 
 /* Canonical INI, defaults included. */
 void scenario_print(const struct scenario *scenario, FILE *out);
