@@ -85,24 +85,6 @@ static int digest_key(const char *text, size_t size, unsigned char secret[SECRET
     return ST_OK;
 }
 
-static int read_key(const char *path, unsigned char secret[SECRET_BYTES], struct error *error)
-{
-    char text[KEY_MOST_BYTES + 1];
-    size_t size = 0;
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t got = file;
-    while (got >= 0 && size < sizeof text && (got = read(file, text + size, sizeof text - size)) > 0)
-        size += (size_t)got;
-    int status = got < 0 ? FAIL(error, ST_EINVAL, "%s", strerror(errno))
-                 : size > KEY_MOST_BYTES
-                     ? FAIL(error, ST_EINVAL, "it is longer than %d bytes", KEY_MOST_BYTES)
-                     : digest_key(text, size, secret, error);
-    if (file >= 0)
-        close(file);
-    OPENSSL_cleanse(text, sizeof text);
-    return status;
-}
-
 /* With nobody to trust and no certificate to show, a handshake can succeed by the key alone. */
 static int make_context(struct tls_key *key, struct error *error)
 {
@@ -118,17 +100,35 @@ static int make_context(struct tls_key *key, struct error *error)
     return ST_OK;
 }
 
-int tls_key_load(struct tls_key **out, const char *path, struct error *error)
+int tls_key_from(struct tls_key **out, const char *text, size_t size, struct error *error)
 {
     struct tls_key *key = calloc(1, sizeof *key);
     if (!key)
         return FAIL_NO_MEMORY(error);
-    if (read_key(path, key->secret, error) || make_context(key, error)) {
+    if (digest_key(text, size, key->secret, error) || make_context(key, error)) {
         tls_key_free(key);
-        return FAIL_IN(error, "key_file %.500s", path);
+        return error_code(error);
     }
     *out = key;
     return ST_OK;
+}
+
+int tls_key_load(struct tls_key **out, const char *path, struct error *error)
+{
+    char text[KEY_MOST_BYTES + 1];
+    size_t size = 0;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = file;
+    while (got >= 0 && size < sizeof text && (got = read(file, text + size, sizeof text - size)) > 0)
+        size += (size_t)got;
+    int status = got < 0 ? FAIL(error, ST_EINVAL, "%s", strerror(errno))
+                 : size > KEY_MOST_BYTES
+                     ? FAIL(error, ST_EINVAL, "it is longer than %d bytes", KEY_MOST_BYTES)
+                     : tls_key_from(out, text, size, error);
+    if (file >= 0)
+        close(file);
+    OPENSSL_cleanse(text, sizeof text);
+    return status ? FAIL_IN(error, "key_file %.500s", path) : ST_OK;
 }
 
 void tls_key_free(struct tls_key *key)
@@ -164,6 +164,11 @@ void tls_free(struct tls *tls)
     if (tls)
         SSL_free(tls->ssl);
     free(tls);
+}
+
+void tls_redirect(struct tls *tls, void *context)
+{
+    tls->sink.context = context;
 }
 
 static void send_output(const struct tls *tls)

@@ -12,6 +12,7 @@ struct tls_key;
 struct tls;
 
 int tls_key_load(struct tls_key **out, const char *path, struct error *error);
+int tls_key_from(struct tls_key **out, const char *text, size_t size, struct error *error);
 void tls_key_free(struct tls_key *key);
 
 /* Where a session puts bytes. None of them may free it. */
@@ -25,6 +26,7 @@ struct tls_sink {
 /* NULL if memory ran out. A dialler starts the handshake by feeding it nothing. */
 struct tls *tls_new(struct tls_key *key, bool dialled, struct tls_sink sink);
 void tls_free(struct tls *tls);
+void tls_redirect(struct tls *tls, void *context); /* the sink has moved there */
 
 /* Takes bytes from the connection. After a failure of either, only tls_free is left. */
 int tls_feed(struct tls *tls, const uint8_t *bytes, size_t size, struct error *error);

@@ -98,15 +98,24 @@ static void to_symbols(struct corpus *corpus)
             parts[part]->data[i] = symbol_of[parts[part]->data[i]];
 }
 
+const char *corpus_default(char path[PATH_MAX])
+{
+    if (access(FORTUNES "/computers", R_OK) != 0) {
+        shipped_manual(path);
+        return "the shared-tensor manual";
+    }
+    text_format(path, PATH_MAX, FORTUNES);
+    return "Debian's fortunes";
+}
+
 int corpus_load(struct corpus *corpus, const char *path, struct error *error)
 {
     const char *name = path;
     *corpus = (struct corpus){0};
-    char manual[PATH_MAX];
+    char fallback[PATH_MAX];
     if (!path[0]) {
-        bool has_fortunes = access(FORTUNES "/computers", R_OK) == 0;
-        path = has_fortunes ? FORTUNES : shipped_manual(manual);
-        name = has_fortunes ? "Debian's fortunes" : "the shared-tensor manual";
+        name = corpus_default(fallback);
+        path = fallback;
         if (access(path, R_OK) != 0)
             return FAIL(error, ST_EINVAL,
                         "there is no text to train on: set corpus, or install Debian's fortunes");

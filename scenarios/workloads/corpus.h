@@ -2,6 +2,8 @@
 #ifndef SCENARIOS_WORKLOADS_CORPUS_H
 #define SCENARIOS_WORKLOADS_CORPUS_H
 
+#include <limits.h>
+
 #include "base/bytes.h"
 #include "base/keys.h"
 
@@ -12,6 +14,9 @@ struct corpus {
     char name[2 * KEY_TEXT];
     char sha256[65]; /* of the text of the files, in order of path */
 };
+
+/* Gives the path of the default text, and returns its name. */
+const char *corpus_default(char path[PATH_MAX]);
 
 /* `path` is a text file, a folder of them, or "" for the default. Free the corpus whatever the result. */
 int corpus_load(struct corpus *corpus, const char *path, struct error *error);

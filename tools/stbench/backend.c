@@ -1,6 +1,6 @@
 #include "tools/stbench/backend.h"
 
-static const struct backend *const backends[] = {&backend_sim, &backend_tcp, &backend_unix};
+static const struct backend *const backends[] = {&backend_sim, &backend_tcp, &backend_unix, &backend_mpi};
 
 const struct backend *backend_at(size_t index)
 {

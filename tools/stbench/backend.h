@@ -6,15 +6,29 @@
 
 #include "tools/stbench/recorder.h"
 
+/* A place for a node to listen at. */
+struct home {
+    const char *ip, *folder; /* of its host; the folder is private */
+    size_t run, node;
+    char address[ADDRESS_TEXT];
+    int holder; /* a descriptor that keeps the address from others until it is closed, if it needs one */
+};
+
 struct backend {
     const char *name;
     bool real; /* it runs on the wall clock, so runs side by side would disturb one another */
 
-    /* Runs the recorder's model to its end. `progress` goes from 0 to 1. */
+    /* Runs the recorder's model to its end, on this machine; NULL if it needs a launcher. `progress` goes
+     * from 0 to 1. */
     int (*run)(struct recorder *recorder, _Atomic float *progress, struct error *error);
+
+    /* Of a real one: */
+    int (*reserve)(struct home *home, struct error *error);
+    bool one_machine;
+    bool in_process; /* each node is a launcher's rank, in that very process */
 };
 
-extern const struct backend backend_sim, backend_tcp, backend_unix;
+extern const struct backend backend_sim, backend_tcp, backend_unix, backend_mpi;
 
 const struct backend *backend_at(size_t index);
 const char *backend_names(const void *context, size_t index);

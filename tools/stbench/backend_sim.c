@@ -243,4 +243,4 @@ static int run_in_simulator(struct recorder *recorder, _Atomic float *progress, 
     return status;
 }
 
-const struct backend backend_sim = {"sim", false, run_in_simulator};
+const struct backend backend_sim = {"sim", .run = run_in_simulator};

@@ -2,15 +2,61 @@
 #include <signal.h>
 
 #include "scenarios/shipped.h"
-#include "tools/stbench/commands.h"
+#include "tools/stbench/fleet/cargo.h"
+#include "tools/stbench/fleet/fit.h"
 #include "tools/stbench/runner.h"
 
-static int run_sweep(const struct arguments *arguments, const struct sweep *sweep, struct error *error)
+struct plan {
+    char shipped[PATH_MAX];
+    struct scenario scenario;
+    struct muster muster;
+    struct sweep sweep;
+};
+
+static int load(struct plan *plan, const struct arguments *arguments, struct error *error)
+{
+    const char *path = shipped_scenario(arguments->file, plan->shipped);
+    char nodes[KEY_TEXT], *settings[MAX_SETTINGS + 1] = {nodes};
+    struct error unloaded = {0};
+    scenario_load(&plan->scenario, path, arguments->settings, arguments->setting_count, &unloaded);
+    if (muster_find(&plan->muster, arguments, !unloaded.code && fit_wants_hosts(&plan->scenario), error))
+        return error_code(error);
+    *error = unloaded;
+    if (unloaded.code || !fit_nodes(&plan->muster, &plan->scenario, nodes))
+        return error->code;
+    scenario_free(&plan->scenario);
+    memcpy(settings + 1, arguments->settings, arguments->setting_count * sizeof *settings);
+    return scenario_load(&plan->scenario, path, settings, arguments->setting_count + 1, error);
+}
+
+/* The ranks meet even if the scenario is bad, so that rank 0 alone says so, and all end at once. */
+static int prepare(struct plan *plan, const struct arguments *arguments, struct error *error)
+{
+    struct muster *muster = &plan->muster;
+    int loaded = load(plan, arguments, error);
+    struct error unmet;
+    if (muster_is_job(muster) && muster_open(muster, arguments, loaded ? NULL : &plan->scenario, &unmet)) {
+        *error = unmet;
+        return EXIT_RUN_FAILED;
+    }
+    plan->scenario.on_hosts = muster->slots > 0;
+    if (loaded || sweep_plan(&plan->sweep, &plan->scenario, error) || fit_check(muster, &plan->sweep, error))
+        return EXIT_BAD_INPUT;
+    if (muster->slots > 0 && ((!muster_is_job(muster) && muster_open(muster, arguments, NULL, error)) ||
+                              cargo_send_scenario(&muster->fleet, &plan->scenario, error) ||
+                              cargo_send_key(&muster->fleet, error)))
+        return EXIT_RUN_FAILED;
+    return EXIT_DONE;
+}
+
+static int run_sweep(struct plan *plan, const struct arguments *arguments, struct error *error)
 {
     struct outcome outcome;
-    struct orders orders = {arguments->out, arguments->jobs, arguments->resume};
+    struct orders orders = {arguments->out, arguments->jobs, arguments->resume,
+                            plan->muster.slots > 0 ? &plan->muster.fleet : NULL};
     signal(SIGXFSZ, SIG_IGN); /* a limit on files then fails a write, as a full disk does */
-    int status = runner_run(sweep, &orders, &outcome, error);
+    int status = runner_run(&plan->sweep, &orders, &outcome, error);
+    muster_dismiss(&plan->muster);
     if (!outcome.batch)
         return EXIT_BAD_INPUT;
     if (status || outcome.signal) {
@@ -25,21 +71,19 @@ static int run_sweep(const struct arguments *arguments, const struct sweep *swee
 
 static int run(const struct arguments *arguments, struct error *error)
 {
-    char shipped[PATH_MAX];
-    struct scenario scenario;
-    struct sweep sweep = {0};
-    bool bad = scenario_load(&scenario, shipped_scenario(arguments->file, shipped), arguments->settings,
-                             arguments->setting_count, error) ||
-               sweep_plan(&sweep, &scenario, error);
-    int status = bad ? EXIT_BAD_INPUT : run_sweep(arguments, &sweep, error);
-    sweep_free(&sweep);
-    scenario_free(&scenario);
-    return status;
+    struct plan plan = {0};
+    int status = prepare(&plan, arguments, error);
+    if (status == EXIT_DONE)
+        status = run_sweep(&plan, arguments, error);
+    sweep_free(&plan.sweep);
+    scenario_free(&plan.scenario);
+    return muster_end(&plan.muster, status, error);
 }
 
-const struct command command_run = {"run",
-                                    "run each combination of a scenario, record it, compare and plot",
-                                    "scenarios/char-rnn.ini --set network.bandwidth=500kbit/s",
-                                    "FILE.ini",
-                                    {"set", "out", "jobs", "resume", "no-plot", "json", "csv"},
-                                    run};
+const struct command command_run = {
+    "run",
+    "run each combination of a scenario, record it, compare and plot",
+    "scenarios/char-rnn.ini --set network.bandwidth=500kbit/s",
+    "FILE.ini",
+    {"set", "out", "jobs", "resume", "no-plot", "json", "csv", "hosts", "hostfile", "ssh"},
+    run};

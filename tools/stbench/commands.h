@@ -16,6 +16,7 @@ struct arguments {
     enum sheet_format format;
 
     char out[KEY_TEXT], codec[KEY_TEXT], isa[KEY_TEXT], device[KEY_TEXT];
+    char hosts[KEY_TEXT], hostfile[KEY_TEXT], ssh[KEY_TEXT];
     size_t jobs, batch, elements, distribution, seeds, seed;
     char input[KEY_TEXT], tensors[KEY_TEXT];
     size_t series, step;
@@ -32,7 +33,8 @@ struct command {
 };
 
 extern const struct command command_init, command_run, command_check, command_compare, command_plot,
-    command_codecs, command_chaos, command_keys, command_keygen, command_serve, command_status, command_hosts;
+    command_codecs, command_chaos, command_keys, command_keygen, command_serve, command_status, command_hosts,
+    command_agent;
 
 /* What `run` ends with. */
 int show_batch(const struct arguments *arguments, int64_t batch, struct error *error);

@@ -8,7 +8,6 @@
 #include "tools/stbench/progress.h"
 
 /* As in the simulator. */
-#define SETTLING_LIMIT (120 * SECOND)
 
 /* Deliveries may be this late on average, and by this share of their latency, without a warning. */
 #define TOLERATED_LATENESS MILLISECOND
@@ -128,18 +127,6 @@ bool emulator_introduces(const struct emulator *emulator, size_t node, size_t me
     for (size_t other = 0; other < emulator->run->network.nodes; other++)
         anywhere &= other == node || connects(emulator, node, other);
     return connects(emulator, node, member) && (count == 0 || !anywhere);
-}
-
-bool emulator_has_settled(struct emulator *emulator, uint64_t moves)
-{
-    st_time now = clock_now();
-    if (!emulator->settling_since)
-        emulator->settling_since = emulator->still_since = now;
-    if (moves != emulator->moves)
-        emulator->still_since = now;
-    emulator->moves = moves;
-    return !emulator->board || now >= emulator->still_since + emulator->run->settle ||
-           now >= emulator->settling_since + SETTLING_LIMIT + emulator->run->settle;
 }
 
 void emulator_set_origin(struct emulator *emulator, st_time origin)

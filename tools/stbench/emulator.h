@@ -8,8 +8,6 @@
 #include "tools/stbench/relay.h"
 #include "tools/stbench/run.h"
 
-#define SETTLING_LOOK (100 * MILLISECOND)
-
 /* All zeros is one that has not been started. It must stay where it is. */
 struct emulator {
     const struct run *run;
@@ -19,9 +17,6 @@ struct emulator {
 
     /* The nodes that are there at time 0, in the order in which they are to join. */
     size_t arrivals[MAX_NODES], arrival_count;
-
-    st_time settling_since, still_since;
-    uint64_t moves;
 };
 
 /* Fails if some node could never join. */
@@ -37,10 +32,6 @@ const char *emulator_gate(const struct emulator *emulator);
 /* Whether `node` is to be given the address of `member`, which has joined. `count` is how many it has been
  * given already. */
 bool emulator_introduces(const struct emulator *emulator, size_t node, size_t member, size_t count);
-
-/* Once all have joined, ask every SETTLING_LOOK, with the sum of their counters of moves, until it says yes.
- */
-bool emulator_has_settled(struct emulator *emulator, uint64_t moves);
 
 /* Says when time 0 is, on the real clock. */
 void emulator_set_origin(struct emulator *emulator, st_time origin);

@@ -1,7 +1,9 @@
 #include "tools/stbench/files.h"
 
 #include <errno.h>
+#include <ftw.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -21,6 +23,28 @@ int make_folders(const char *path, struct error *error)
             return FAIL(error, ST_EINVAL, "%.800s is not a folder", partial);
     }
     return ST_OK;
+}
+
+int make_temporary_folder(char path[PATH_MAX], bool roomy, struct error *error)
+{
+    const char *chosen = getenv("TMPDIR"), *under = roomy && chosen && chosen[0] == '/' ? chosen : "/tmp";
+    text_format(path, PATH_MAX, "%s/stbench-XXXXXX", under);
+    if (mkdtemp(path))
+        return ST_OK;
+    path[0] = '\0';
+    return FAIL(error, ST_EIO, "cannot make a folder in %.800s: %s", under, strerror(errno));
+}
+
+static int remove_one(const char *path, const struct stat *about, int type, struct FTW *where)
+{
+    (void)about, (void)type, (void)where;
+    remove(path);
+    return 0;
+}
+
+void remove_folder(const char *path)
+{
+    nftw(path, remove_one, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 FILE *file_create(const char *folder, const char *name, const char *extension, struct error *error)

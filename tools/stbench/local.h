@@ -3,14 +3,15 @@
 #ifndef STBENCH_LOCAL_H
 #define STBENCH_LOCAL_H
 
+#include <pthread.h>
 #include <semaphore.h>
 #include <sys/types.h>
 
 #include "tools/stbench/backend.h"
 #include "tools/stbench/emulator.h"
 
-enum { MOST_PROCESSES = 256, NEWS_SLOTS = 64 };
-enum order { ORDER_COUNT, ORDER_START, ORDER_SAMPLE, ORDER_LEAVE };
+enum { MOST_PROCESSES = 256, NEWS_SLOTS = 64, SEND_MARKS = 1 << 15 };
+enum order { ORDER_COUNT, ORDER_START, ORDER_SAMPLE, ORDER_LEAVE, ORDER_QUIT };
 
 struct local_news {
     st_time t;
@@ -40,9 +41,14 @@ struct post {
     float *last_step;
     size_t steps;
 
+    atomic_bool finished; /* with its steps */
     _Atomic uint64_t bytes_sent;
     _Atomic st_time reached_at; /* an impulse's target; NEVER while the node is not at it */
     _Atomic uint64_t reached_bytes;
+
+    /* With an impulse, its bytes over time, for when nodes on other hosts reach the target. */
+    struct send_mark sends[SEND_MARKS];
+    size_t send_count;
 };
 
 struct board {
@@ -55,11 +61,11 @@ struct board {
 };
 
 /* local_node.c: the life of one node's process. It posts `obeyed` once it has joined and after each order,
- * until it is killed. One that starts during the run sets to work at once. */
-_Noreturn void local_node_run(struct board *board, size_t node, const char *contacts, const struct run *run,
-                              struct model *model);
+ * until it is killed or told to go. One that starts during the run sets to work at once. */
+void local_node_run(struct board *board, size_t node, const char *contacts, const struct run *run,
+                    struct model *model);
 
-/* backend_local.c */
+/* local_board.c */
 
 struct local_run {
     struct recorder *recorder;
@@ -69,17 +75,41 @@ struct local_run {
     pid_t *children;
     struct error *error;
     struct emulator emulator;
+
+    size_t only;                /* the one node that is here, with the rest on other hosts; or NO_NODE */
+    bool in_thread, has_thread; /* that node is no process of its own */
+    pthread_t thread;
 };
 
+static inline bool local_is_here(const struct local_run *local, size_t node)
+{
+    return local->only == NO_NODE || local->only == node;
+}
+
+/* Lays out the board. Free the run whatever the result. */
+int local_init(struct local_run *local, const char *address);
+void local_stop_nodes(struct local_run *local);
+void local_free(struct local_run *local);
+
+/* The second waits until the node has joined. */
 int local_start(struct local_run *local, size_t node);
+int local_join(struct local_run *local, size_t node);
+int local_admit_joiners(struct local_run *local);
+
 bool local_obeys(const struct local_run *local, size_t node);
 int local_order(struct local_run *local, size_t node, enum order order);
+int local_order_all(struct local_run *local, enum order order);
+bool local_steps_are_done(const struct local_run *local, st_time t);
+
 void local_record_news(struct local_run *local);
+void local_record_node(struct local_run *local, size_t node); /* its part of the recorder's sample */
 
 /* local_faults.c */
 
 size_t board_node_at(const struct board *board, const char *address); /* or NO_NODE */
 bool board_is_cut(const struct board *board, size_t a, size_t b);
+
+st_time local_next_fault_at(const struct local_run *local); /* or NEVER */
 
 /* Sleeps until each fault that is due by then, and applies it. */
 int local_play_faults(struct local_run *local, st_time until);

@@ -77,6 +77,11 @@ static int apply(struct local_run *local, const struct fault *fault)
 {
     struct board *board = local->board;
     local_record_news(local);
+    if (fault->kind <= FAULT_PAUSE && !local_is_here(local, fault->node)) {
+        if (fault->kind < FAULT_JOIN)
+            board->posts[fault->node].presence = GONE;
+        return ST_OK;
+    }
     if (fault->kind == FAULT_JOIN) {
         board->posts[fault->node].presence = RETURNING;
         return bring_back(local, fault->node, fault->at);
@@ -93,7 +98,7 @@ static int apply(struct local_run *local, const struct fault *fault)
     return ST_OK;
 }
 
-static st_time next_fault_at(const struct local_run *local)
+st_time local_next_fault_at(const struct local_run *local)
 {
     st_time at = schedule_peek(&local->schedule) ? schedule_peek(&local->schedule)->at : NEVER;
     for (size_t node = 0; node < local->board->nodes; node++)
@@ -107,7 +112,7 @@ int local_play_faults(struct local_run *local, st_time until)
     for (size_t node = 0; node < local->board->nodes; node++)
         if (bring_back(local, node, clock_now() - local->board->origin))
             return error_code(local->error);
-    for (st_time at; (at = next_fault_at(local)) <= until;) {
+    for (st_time at; (at = local_next_fault_at(local)) <= until;) {
         clock_sleep_until(local->board->origin + at);
         for (size_t node = 0; node < local->board->nodes; node++) {
             struct post *post = &local->board->posts[node];

@@ -8,7 +8,7 @@
 #include "tools/stbench/local.h"
 #include "tools/stbench/watch.h"
 
-enum { LEAVE_MS = 60000 };
+enum { LEAVE_MS = 60000, QUIT_MS = 200 };
 
 struct member {
     struct board *board;
@@ -27,6 +27,7 @@ struct member {
     bool leaving;
     atomic_bool garbled; /* a link has broken for a reason that healing cannot mend */
     pthread_t worker;
+    bool working;
     struct error failure;
 };
 
@@ -70,6 +71,7 @@ static int add_update(struct member *member, struct error *error)
         enter_update(member);
     if (++member->steps == model->steps && member->post->last_step)
         replica_copy(member, member->post->last_step);
+    member->post->finished = member->steps == model->steps;
     return ST_OK;
 }
 
@@ -93,9 +95,20 @@ static void *take_steps(void *argument)
     return NULL;
 }
 
+/* Sends within a thousandth of the time so far share a mark, so the marks last for any run. */
 static void on_sent(void *context, size_t bytes)
 {
-    ((struct member *)context)->post->bytes_sent += bytes;
+    const struct member *member = context;
+    struct post *post = member->post;
+    uint64_t total = post->bytes_sent += bytes;
+    st_time t =
+        member->board->origin && model_is_impulse(member->model) ? clock_now() - member->board->origin : -1;
+    if (t < 0)
+        return;
+    st_time last_t = post->send_count > 0 ? post->sends[post->send_count - 1].t : -1;
+    if (t > last_t + last_t / 1000 && post->send_count < SEND_MARKS)
+        post->sends[post->send_count++].t = t;
+    post->sends[post->send_count - 1].bytes_sent = total;
 }
 
 static void on_changed(void *context, size_t chunk, const float *value, size_t count)
@@ -190,7 +203,8 @@ static int start(struct member *member, struct error *error)
     observed_counters(member->table);
     if (!member->late)
         member->post->bytes_sent = 0;
-    if (member->added && pthread_create(&member->worker, NULL, take_steps, member) != 0)
+    member->working = member->added && pthread_create(&member->worker, NULL, take_steps, member) == 0;
+    if (member->added && !member->working)
         return FAIL(error, ST_ENOMEM, "cannot start a thread");
     return ST_OK;
 }
@@ -215,12 +229,14 @@ static int sample(struct member *member, struct error *error)
     return error->code;
 }
 
-static _Noreturn void leave(struct member *member)
+static void leave(struct member *member, int timeout_ms)
 {
-    if (member->added)
+    if (member->working)
         pthread_join(member->worker, NULL);
-    st_close(member->table, LEAVE_MS);
-    _exit(0);
+    st_close(member->table, timeout_ms);
+    trainer_free(&member->trainer);
+    watch_free(&member->watch);
+    free(member->added);
 }
 
 void local_node_run(struct board *board, size_t node, const char *contacts, const struct run *run,
@@ -237,13 +253,19 @@ void local_node_run(struct board *board, size_t node, const char *contacts, cons
         if (status)
             post->failure = error;
         sem_post(&post->obeyed);
-        if (member.leaving)
-            leave(&member);
+        if (member.leaving) {
+            leave(&member, LEAVE_MS);
+            return;
+        }
         while (sem_wait(&post->ordered) != 0)
             continue;
         pthread_mutex_lock(&member.mutex);
-        member.leaving = post->order == ORDER_LEAVE;
+        member.leaving = post->order >= ORDER_LEAVE;
         pthread_mutex_unlock(&member.mutex);
+        if (post->order == ORDER_QUIT) {
+            leave(&member, QUIT_MS);
+            return;
+        }
         if (post->order == ORDER_COUNT)
             post->counters = observed_counters(member.table);
         else

@@ -7,8 +7,9 @@
 #include "tools/stbench/commands.h"
 
 static const struct command *const commands[] = {
-    &command_init,  &command_run,  &command_check,  &command_compare, &command_plot,   &command_codecs,
-    &command_chaos, &command_keys, &command_keygen, &command_serve,   &command_status, &command_hosts};
+    &command_init,   &command_run,   &command_check, &command_compare, &command_plot,
+    &command_codecs, &command_chaos, &command_keys,  &command_keygen,  &command_serve,
+    &command_status, &command_hosts, &command_agent};
 
 #define AT(member) offsetof(struct arguments, member)
 
@@ -18,6 +19,9 @@ static const struct key flags[] = {
     {"jobs", &key_count, AT(jobs), NULL, "runs at a time; by default one a core, or one on a real backend",
      .min = 1, .max = 4096},
     {"resume", &key_switch, AT(resume), NULL, .help = "go on with this sweep's batch, and skip what is done"},
+    {"hosts", &key_text, AT(hosts), NULL, .help = "start the nodes there through ssh, as in a,b or n[01-04]"},
+    {"hostfile", &key_text, AT(hostfile), NULL, .help = "the same from a Slurm, PBS, Open MPI or MPICH list"},
+    {"ssh", &key_text, AT(ssh), NULL, .help = "the command that logs in; by default $STBENCH_SSH, or ssh"},
     {"no-plot", &key_switch, AT(no_plot), NULL, .help = "record and compare only"},
     {"batch", &key_count, AT(batch), NULL, "which batch; by default the latest", .min = 1, .max = 1e15},
     {"json", &key_switch, AT(json), NULL, .help = "print the table as an array of objects"},

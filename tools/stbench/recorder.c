@@ -17,15 +17,25 @@ struct deferred {
 
 #define FINAL_ROW SIZE_MAX
 
-int recorder_init(struct recorder *recorder, const struct run *run, struct model *model, struct error *error)
+int recorder_init_bare(struct recorder *recorder, const struct run *run, struct model *model,
+                       struct error *error)
 {
     *recorder = (struct recorder){.run = run, .model = model, .duration = run_duration(run, model)};
     recorder->results = (struct results){
         .final_loss = NAN, .peak_overshoot = NAN, .time_to_target = NAN, .bytes_to_target = NAN};
+    recorder->nodes = calloc(run->network.nodes, sizeof *recorder->nodes);
+    for (size_t node = 0; recorder->nodes && node < run->network.nodes; node++)
+        recorder->nodes[node].final_loss = NAN;
+    return recorder->nodes ? ST_OK : FAIL_NO_MEMORY(error);
+}
+
+int recorder_init(struct recorder *recorder, const struct run *run, struct model *model, struct error *error)
+{
+    if (recorder_init_bare(recorder, run, model, error))
+        return error_code(error);
     recorder->initial = calloc(model->elements, sizeof *recorder->initial);
     recorder->moved = calloc(model->elements, sizeof *recorder->moved);
-    recorder->nodes = calloc(run->network.nodes, sizeof *recorder->nodes);
-    if (!recorder->initial || !recorder->moved || !recorder->nodes)
+    if (!recorder->initial || !recorder->moved)
         return FAIL_NO_MEMORY(error);
     float *at = recorder->initial;
     for (const st_tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++) {
@@ -106,13 +116,22 @@ static void choose_traced(struct recorder *recorder)
         trace(recorder, 0, node, recorder->initial, false);
 }
 
+void recorder_begin_measures(struct recorder *recorder, st_time t, double moved_norm, bool last)
+{
+    recorder->now = t;
+    recorder->moved_norm = moved_norm;
+    recorder->last = last;
+    recorder->live = 0;
+    recorder->results.final_error = 0;
+    recorder->results.bytes_sent = recorder->results.repair_bytes = 0;
+}
+
 void recorder_begin_sample(struct recorder *recorder, st_time t, bool last)
 {
     double energy = 0;
     for (size_t i = 0; i < recorder->model->elements; i++)
         energy += recorder->moved[i] * recorder->moved[i];
-    recorder->now = t;
-    recorder->moved_norm = sqrt(energy);
+    recorder_begin_measures(recorder, t, sqrt(energy), last);
     if (!recorder->tracing && energy > 0)
         choose_traced(recorder);
 
@@ -120,10 +139,6 @@ void recorder_begin_sample(struct recorder *recorder, st_time t, bool last)
     st_time spacing = later(1, recorder->duration / (st_time)recorder->run->evaluations);
     if (recorder->wants_loss)
         recorder->next_loss_at = (t / spacing + 1) * spacing;
-    recorder->last = last;
-    recorder->live = 0;
-    recorder->results.final_error = 0;
-    recorder->results.bytes_sent = recorder->results.repair_bytes = 0;
 }
 
 static struct sample_row *sample_rows(const struct recorder *recorder)
@@ -173,14 +188,14 @@ static double relative(double amount, double moved)
     return moved > 0 ? amount / moved : amount == 0 ? 0 : NAN;
 }
 
-static double error_of(const struct recorder *recorder, const float *values)
+static double distance_of(const struct recorder *recorder, const float *values)
 {
     double energy = 0;
     for (size_t i = 0; i < recorder->model->elements; i++) {
         double error = ((double)values[i] - recorder->initial[i]) - recorder->moved[i];
         energy += error * error;
     }
-    return relative(sqrt(energy), recorder->moved_norm);
+    return sqrt(energy);
 }
 
 void recorder_absent(struct recorder *recorder, uint64_t bytes_sent)
@@ -188,35 +203,57 @@ void recorder_absent(struct recorder *recorder, uint64_t bytes_sent)
     recorder->results.bytes_sent += bytes_sent;
 }
 
+void recorder_measure(struct recorder *recorder, size_t node, const struct measure *measure)
+{
+    struct results *results = &recorder->results;
+    double overshoot =
+        relative(measure->overshoot, recorder->moved_norm / sqrt((double)recorder->model->elements));
+    struct sample_row row = {to_seconds(recorder->now),
+                             relative(measure->distance, recorder->moved_norm),
+                             recorder->run->overshoot ? overshoot : NAN,
+                             measure->loss,
+                             node,
+                             measure->bytes_sent};
+    put_bytes(&results->samples, &row, sizeof row);
+    results->final_error = fmax(results->final_error, row.error);
+    results->peak_overshoot = fmax(results->peak_overshoot, row.overshoot);
+    results->bytes_sent += measure->bytes_sent;
+    results->repair_bytes += measure->repair_bytes;
+    if (!recorder->last)
+        return;
+    recorder->first_hash = recorder->live == 0 ? measure->hash : recorder->first_hash;
+    results->identical =
+        recorder->live++ == 0 || (results->identical && measure->hash == recorder->first_hash);
+    recorder->nodes[node].live_at_end = true;
+}
+
 void recorder_sample(struct recorder *recorder, size_t node, const float *values,
                      const struct counters *counters)
 {
-    struct results *results = &recorder->results;
-    size_t elements = recorder->model->elements;
-    double overshoot = relative(counters->overshoot, recorder->moved_norm / sqrt((double)elements));
-    struct sample_row row = {to_seconds(recorder->now),
-                             error_of(recorder, values),
-                             recorder->run->overshoot ? overshoot : NAN,
-                             NAN,
-                             node,
-                             counters->bytes_sent};
-    put_bytes(&results->samples, &row, sizeof row);
-    if (recorder->wants_loss && !results->samples.failed)
+    struct measure measure = {distance_of(recorder, values),
+                              counters->overshoot,
+                              NAN,
+                              counters->bytes_sent,
+                              counters->repair_bytes,
+                              recorder->last ? hash_bytes(values, recorder->model->elements * sizeof *values)
+                                             : 0};
+    recorder_measure(recorder, node, &measure);
+    if (recorder->wants_loss && !recorder->results.samples.failed)
         judge(recorder, (struct deferred){node, sample_count(recorder) - 1}, values);
     if (recorder->tracing)
         trace(recorder, recorder->now, node, values, true);
+    if (recorder->last)
+        recorder_last_step(recorder, node, values);
+}
 
-    results->final_error = fmax(results->final_error, row.error);
-    results->peak_overshoot = fmax(results->peak_overshoot, row.overshoot);
-    results->bytes_sent += counters->bytes_sent;
-    results->repair_bytes += counters->repair_bytes;
-    if (!recorder->last)
-        return;
-    uint64_t hash = hash_bytes(values, elements * sizeof *values);
-    recorder->first_hash = recorder->live == 0 ? hash : recorder->first_hash;
-    results->identical = recorder->live++ == 0 || (results->identical && hash == recorder->first_hash);
-    recorder->nodes[node].live_at_end = true;
-    recorder_last_step(recorder, node, values);
+void recorder_final_loss(struct recorder *recorder, size_t node, double loss)
+{
+    recorder->nodes[node].final_loss = loss;
+}
+
+double recorder_node_loss(const struct recorder *recorder, size_t node)
+{
+    return recorder->nodes[node].final_loss;
 }
 
 static double bytes_by(const struct recorder *recorder, size_t rows)
@@ -253,25 +290,31 @@ static void find_target(struct recorder *recorder)
     recorder->results.bytes_to_target = bytes_by(recorder, reached);
 }
 
-int recorder_finish(struct recorder *recorder, struct error *error)
+int recorder_judge(struct recorder *recorder, struct error *error)
 {
     struct results *results = &recorder->results;
     if (results->samples.failed || results->elements.failed || results->events.failed ||
         recorder->deferred.failed)
         return FAIL_NO_MEMORY(error);
-    if (recorder->live == 0)
-        return FAIL(error, ST_ENETWORK, "no member is left at the end: the faults have ended the table");
     size_t stride = sizeof(struct deferred) + recorder->model->elements * sizeof(float);
     for (size_t at = 0; at < recorder->deferred.size; at += stride) {
         struct deferred what;
         memcpy(&what, recorder->deferred.data + at, sizeof what);
         judge_now(recorder, what, (const float *)(void *)(recorder->deferred.data + at + sizeof what));
     }
+    return ST_OK;
+}
+
+int recorder_finish(struct recorder *recorder, struct error *error)
+{
+    if (recorder_judge(recorder, error))
+        return error_code(error);
+    if (recorder->live == 0)
+        return FAIL(error, ST_ENETWORK, "no member is left at the end: the faults have ended the table");
     double sum = 0;
     for (size_t node = 0; node < recorder->run->network.nodes; node++)
         sum += recorder->nodes[node].live_at_end ? recorder->nodes[node].final_loss : 0;
-    if (workload_at(recorder->run->type)->loss)
-        results->final_loss = sum / (double)recorder->live;
+    recorder->results.final_loss = sum / (double)recorder->live;
     find_target(recorder);
     return ST_OK;
 }

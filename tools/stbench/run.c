@@ -10,7 +10,7 @@ const char *const section_names[] = {"run", "workload", "network", "engine", "fa
 #define AT(member) offsetof(struct run, member)
 
 static const struct key run_keys[] = {
-    {"backend", &key_choice, AT(backend), "sim", "the simulator, or local processes on real sockets",
+    {"backend", &key_choice, AT(backend), "sim", "the simulator, or real processes, here or on hosts",
      .choices = backend_names},
     {"duration", &key_time, AT(duration), NULL,
      "of the run; unset, until the last step, or 20s for an impulse", .min = 1e-6, .max = 1e7},
@@ -108,11 +108,16 @@ int run_key_canonical(struct run_key key, const char *text, char out[KEY_TEXT], 
     return ST_OK;
 }
 
-int run_open_model(const struct run *run, struct model *model, struct error *error)
+int run_describe_model(const struct run *run, struct model *model, struct error *error)
 {
     *model = (struct model){0};
+    return workload_at(run->type)->open(model, run->workload, run->network.nodes, run->seed, error);
+}
+
+int run_open_model(const struct run *run, struct model *model, struct error *error)
+{
     const struct workload *workload = workload_at(run->type);
-    if (workload->open(model, run->workload, run->network.nodes, run->seed, error))
+    if (run_describe_model(run, model, error))
         return error_code(error);
     return workload->prepare ? workload->prepare(model, error) : ST_OK;
 }

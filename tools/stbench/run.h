@@ -73,7 +73,8 @@ void run_init(struct run *run, size_t type, size_t method);
 /* Checks a value, and returns its canonical spelling. */
 int run_key_canonical(struct run_key key, const char *text, char out[KEY_TEXT], struct error *error);
 
-/* Opens the run's workload, ready for its first step. Close the model whatever the result. */
+/* The second also makes it ready for its first step. Close the model whatever the result. */
+int run_describe_model(const struct run *run, struct model *model, struct error *error);
 int run_open_model(const struct run *run, struct model *model, struct error *error);
 void run_close_model(const struct run *run, struct model *model);
 

@@ -1,12 +1,13 @@
 #include "tools/stbench/runner.h"
 
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "backends/clock.h"
 #include "tools/stbench/backend.h"
+#include "tools/stbench/fleet/campaign.h"
+#include "tools/stbench/interruption.h"
 #include "tools/stbench/process.h"
 #include "tools/stbench/progress.h"
 #include "tools/stbench/store.h"
@@ -32,21 +33,6 @@ struct runner {
     struct outcome *outcome;
 };
 
-static volatile sig_atomic_t interruption;
-
-static void on_signal(int number)
-{
-    interruption = number;
-}
-
-static void handle_signals(void (*handler)(int))
-{
-    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-}
-
-/* A run that ends in NaN or overflow is a result, not a fault of the bench. */
 static int perform(const struct runner *runner, struct slot *slot, const struct run *run, struct model *model)
 {
     int64_t id = runner->booking.runs[slot->index];
@@ -56,8 +42,8 @@ static int perform(const struct runner *runner, struct slot *slot, const struct 
     int status = recorder_init(&recorder, run, model, &error);
     if (status == ST_OK)
         status = backend_at(run->backend)->run(&recorder, &slot->progress, &error);
-    if (status == ST_OK || status == ST_ERANGE) {
-        status = store_save(runner->folder, id, &recorder, status ? "diverged" : "done",
+    if (recorder_status(&recorder, status)) {
+        status = store_save(runner->folder, id, &recorder, recorder_status(&recorder, status),
                             status ? error.text : NULL, to_seconds(clock_now() - began), &slot->failure);
         slot->unrecorded = status != ST_OK;
     } else {
@@ -72,7 +58,7 @@ static int run_in_child(const struct runner *runner, struct slot *slot)
     struct run run;
     struct model model;
     int64_t id = runner->booking.runs[slot->index];
-    handle_signals(SIG_IGN); /* the parent decides */
+    interruption_ignore(); /* the parent decides */
     slot->unrecorded = store_mark(runner->folder, id, "running", NULL, &slot->failure) != ST_OK;
     if (slot->unrecorded || sweep_run(runner->sweep, slot->index, &run, &slot->failure))
         return error_code(&slot->failure);
@@ -126,7 +112,7 @@ static int run_all(struct runner *runner, struct error *error)
 {
     size_t count = runner->booking.left;
     st_time began = clock_now();
-    while (runner->ended < count && !interruption && !runner->unrecorded.code) {
+    while (runner->ended < count && !interruption_signal() && !runner->unrecorded.code) {
         double done = 0;
         for (size_t i = 0; i < runner->jobs; i++) {
             tend(runner, &runner->slots[i]);
@@ -140,13 +126,14 @@ static int run_all(struct runner *runner, struct error *error)
     for (size_t i = 0; i < runner->jobs; i++)
         if (runner->slots[i].child)
             process_stop(runner->slots[i].child);
-    runner->outcome->signal = interruption;
     *error = runner->unrecorded;
     return error->code;
 }
 
-static size_t default_jobs(const struct sweep *sweep)
+static size_t default_jobs(const struct sweep *sweep, const struct fleet *fleet)
 {
+    if (fleet)
+        return sweep->real ? 1 : min_size(fleet->slots, MOST_LANES);
     cpu_set_t cores;
     if (sweep->real || sched_getaffinity(0, sizeof cores, &cores) != 0)
         return 1;
@@ -156,21 +143,23 @@ static size_t default_jobs(const struct sweep *sweep)
 int runner_run(const struct sweep *sweep, const struct orders *orders, struct outcome *outcome,
                struct error *error)
 {
-    size_t jobs = min_size(orders->jobs ? orders->jobs : default_jobs(sweep), sweep->count);
+    size_t jobs = min_size(orders->jobs ? orders->jobs : default_jobs(sweep, orders->fleet), sweep->count);
     struct runner runner = {sweep, orders->folder, .jobs = jobs, .outcome = outcome};
     *outcome = (struct outcome){0};
     runner.slots = shared_new(jobs * sizeof *runner.slots);
     if (!runner.slots)
         return FAIL_NO_MEMORY(error);
-    handle_signals(on_signal);
+    interruption_catch();
     int status = store_book(orders->folder, sweep, orders->resume, &runner.booking, error);
     if (status == ST_OK) {
         outcome->batch = runner.booking.batch;
         progress_announce(sweep, &runner.booking, orders->resume, jobs);
-        status = run_all(&runner, error);
+        status = orders->fleet ? campaign_run(orders->fleet, sweep, orders->folder, &runner.booking, jobs,
+                                              &outcome->failed, error)
+                               : run_all(&runner, error);
     }
     store_close_booking(orders->folder, &runner.booking);
-    handle_signals(SIG_DFL);
+    outcome->signal = interruption_release();
     shared_free(runner.slots, jobs * sizeof *runner.slots);
     return status;
 }

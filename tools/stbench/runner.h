@@ -2,7 +2,7 @@
 #ifndef STBENCH_RUNNER_H
 #define STBENCH_RUNNER_H
 
-#include "tools/stbench/sweep.h"
+#include "tools/stbench/fleet/fleet.h"
 
 struct outcome {
     int64_t batch; /* 0 if none could be begun */
@@ -14,11 +14,12 @@ struct orders {
     const char *folder;
     size_t jobs;
     bool resume;
+    struct fleet *fleet; /* which has the scenario; NULL for this machine alone */
 };
 
-/* `jobs` 0 means one for each core, as far as memory allows, and one in all on a real backend. A run that
- * fails is recorded as such and counted; only a batch that cannot be recorded is an error, and it stops
- * there. */
+/* `jobs` 0 means one for each core as far as memory allows, or for each slot of a fleet, and one in all on a
+ * real backend. A run that fails is recorded as such and counted; only a batch that cannot be recorded is an
+ * error, and it stops there. */
 int runner_run(const struct sweep *sweep, const struct orders *orders, struct outcome *outcome,
                struct error *error);
 

@@ -253,7 +253,7 @@ int sweep_plan(struct sweep *sweep, const struct scenario *scenario, struct erro
         (struct sweep){.scenario = scenario, .combinations = calloc(scenario->combinations, sizeof(size_t))};
     if (!sweep->combinations)
         return FAIL_NO_MEMORY(error);
-    struct findings findings = {0};
+    struct findings findings = {.on_hosts = scenario->on_hosts};
     for (size_t combination = 0; combination < scenario->combinations; combination++) {
         if (repeats_another(scenario, combination) || is_mismatched(scenario, combination))
             continue;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "backends/tls.h"
+#include "base/sketch.h"
 #include "netsim/sim.h"
 #include "tools/stbench/backend.h"
 #include "tools/stbench/baseline.h"
@@ -14,6 +15,8 @@
 #include "tools/stbench/local.h"
 
 enum { MOST_SAMPLES = 10000000, LONGEST_RUN_S = 10000000 };
+
+#define MOST_LOG_BYTES 2e9
 
 /* Steps by which updates may be late before plain asynchronous training risks losing to one worker. */
 enum { STALE_STEPS = 20 };
@@ -168,10 +171,22 @@ static double memory_allowed(void)
                 (double)limit.rlim_cur);
 }
 
+/* What the coordinator of a run across hosts holds: two sketches a sample from each node. */
+static double log_memory(const struct run *run, const struct model *model)
+{
+    double samples = (double)run_duration(run, model) / (double)run->sample;
+    return samples * (double)run->network.nodes * 2 * SKETCH_BUCKETS * sizeof(float);
+}
+
 static int vet_memory(const struct run *run, const struct model *model, struct findings *findings,
                       struct error *error)
 {
-    double needed = backend_memory(run, model), there = memory_allowed();
+    bool spread = findings->on_hosts && backend_at(run->backend)->real;
+    double needed = spread ? log_memory(run, model) : backend_memory(run, model), there = memory_allowed();
+    if (spread && needed > MOST_LOG_BYTES)
+        return FAIL(error, ST_EINVAL,
+                    "the hosts would log %.1f GB of sketches, and the limit is %.0f; raise `sample`",
+                    needed / 1e9, MOST_LOG_BYTES / 1e9);
     findings->memory_share = fmax(findings->memory_share, needed / there);
     if (needed > there)
         return FAIL(error, ST_EINVAL, "a run needs about %.1f GB of memory, and this machine has %.1f",
@@ -217,10 +232,12 @@ static void give_notices(const struct run *run, const struct model *model, struc
 {
     const struct backend *backend = backend_at(run->backend);
     if (!run_models_network(run) && !findings->network_ignored) {
-        fprintf(stderr,
-                "note: the %s backend runs on this machine's own sockets, and ignores topology, latency, "
-                "bandwidth and the rest of the simulated network, unless [network] emulate = yes\n",
-                backend->name);
+        fprintf(
+            stderr,
+            "note: the %s backend runs on %s, and ignores topology, latency, bandwidth and the rest of the "
+            "simulated network%s\n",
+            backend->name, findings->on_hosts ? "the hosts' own network" : "this machine's own sockets",
+            findings->on_hosts ? "" : ", unless [network] emulate = yes");
         findings->network_ignored = true;
     }
     if (run_emulates(run) && run->calibration[0])
@@ -238,9 +255,9 @@ int vet_run(const struct run *run, struct findings *findings, struct error *erro
     if (vet_keys(run, error))
         return error_code(error);
     struct model model = {0};
-    bool failed = workload_at(run->type)->open(&model, run->workload, run->network.nodes, run->seed, error) ||
-                  vet_memory(run, &model, findings, error) || vet_network(run, &model, findings, error) ||
-                  vet_engine(run, &model, error) || vet_input(run, &model, findings, error);
+    bool failed = run_describe_model(run, &model, error) || vet_memory(run, &model, findings, error) ||
+                  vet_network(run, &model, findings, error) || vet_engine(run, &model, error) ||
+                  vet_input(run, &model, findings, error);
     if (!failed)
         give_notices(run, &model, findings);
     run_close_model(run, &model);

@@ -6,6 +6,7 @@
 
 /* What the runs so far have shown. */
 struct findings {
+    bool on_hosts;
     bool network_ignored, steps_cut; /* each notice is given once */
     uint64_t warnings[64];           /* hashes of those given */
     size_t warning_count;

@@ -14,6 +14,7 @@ struct briefing {
     struct run *run; /* with the key and the trust that the hosts need already in `engine` */
     size_t node;
     const char *contacts; /* the table's address, at which node 0 creates it */
+    const char *folder;   /* private, and removed with all in it */
     bool in_process;      /* the transport does not survive a fork */
 
     /* Each node's own address, or "" while it has not joined. They may change between calls. */
@@ -54,11 +55,6 @@ struct testimony {
     struct buffer sends; /* of struct send_mark, in order */
 };
 
-struct send_mark {
-    st_time t;
-    uint64_t bytes_sent;
-};
-
 /* The calls come in this order. After a failure only `close` does. ST_ERANGE means that it has diverged. */
 struct subject {
     /* On all nodes at once. Close *self whatever the result. */
@@ -66,6 +62,9 @@ struct subject {
 
     /* On one node after another. One that a fault starts later arrives with no address. */
     int (*join)(void *self, struct arrival *arrival, struct error *error);
+
+    /* How often it has changed parents. Time 0 waits until the tree is still. */
+    int (*count_moves)(void *self, uint64_t *moves, struct error *error);
 
     /* `origin` is a moment ahead. */
     int (*start)(void *self, st_time origin, struct error *error);

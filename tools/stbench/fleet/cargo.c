@@ -1,0 +1,177 @@
+#include "tools/stbench/fleet/cargo.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "scenarios/workloads/corpus.h"
+#include "tools/stbench/fleet/parcel.h"
+#include "tools/stbench/secret.h"
+
+enum { PIECE_BYTES = 1 << 16 };
+
+/* Keys whose paths are written to, on each host for itself. */
+static const char *const outputs[] = {"spill", "record"};
+
+struct shipment {
+    struct fleet *fleet;
+    size_t parcels;
+    struct buffer scenario, body;
+
+    /* Of the parcel that is on its way: */
+    bool *needs; /* by host */
+    size_t base;
+    struct buffer sent; /* each file's identity and name */
+};
+
+static int send_body(struct shipment *shipment, enum kind kind, struct error *error)
+{
+    for (size_t i = 0; i < shipment->fleet->count; i++)
+        if (shipment->needs[i])
+            conduit_send(&shipment->fleet->hosts[i].conduit, kind, 0, &shipment->body);
+    shipment->body.size = 0;
+    return fleet_drain(shipment->fleet, error);
+}
+
+/* A corpus counts a file once however many names it has, so it must arrive as one. */
+static bool put_earlier_name(struct shipment *shipment, uint64_t identity)
+{
+    char name[PATH_MAX];
+    for (struct reader sent = reader_of(shipment->sent.data, shipment->sent.size);
+         sent.left > 0 && !sent.failed;) {
+        bool same = get_u64(&sent) == identity;
+        get_text(&sent, name, sizeof name);
+        if (same) {
+            put_text(&shipment->body, name);
+            return true;
+        }
+    }
+    return false;
+}
+
+static int send_pieces(struct shipment *shipment, const char *path, struct error *error)
+{
+    FILE *file = fopen(path, "re");
+    size_t head = shipment->body.size, size = PIECE_BYTES;
+    int status = buffer_reserve(&shipment->body, PIECE_BYTES) ? ST_OK : FAIL_NO_MEMORY(error);
+    while (file && status == ST_OK && size == PIECE_BYTES) {
+        size = fread(shipment->body.data + head, 1, PIECE_BYTES, file);
+        shipment->body.size = head + size;
+        status = ferror(file) ? ST_OK : send_body(shipment, TAKE_FILE, error);
+    }
+    if (!file || ferror(file))
+        status = FAIL(error, ST_EIO, "cannot read %.800s: %s", path, strerror(errno));
+    if (file)
+        fclose(file);
+    return status;
+}
+
+static int send_file(void *context, const char *path, const struct stat *about, struct error *error)
+{
+    struct shipment *shipment = context;
+    uint64_t identity = hash_bytes((uint64_t[]){about->st_dev, about->st_ino}, 2 * sizeof(uint64_t));
+    put_text(&shipment->body, path + shipment->base);
+    if (put_earlier_name(shipment, identity))
+        return send_body(shipment, TAKE_LINK, error);
+    put_u64(&shipment->sent, identity);
+    put_text(&shipment->sent, path + shipment->base);
+    return send_pieces(shipment, path, error);
+}
+
+static int send_parcel(struct shipment *shipment, const char *path, struct error *error)
+{
+    struct fleet *fleet = shipment->fleet;
+    uint64_t stamp;
+    if (parcel_stamp(path, &stamp, error))
+        return error_code(error);
+    put_text(&shipment->body, path);
+    put_u64(&shipment->body, stamp);
+    for (size_t i = 0; i < fleet->count; i++)
+        conduit_send(&fleet->hosts[i].conduit, ASK_NEED, 0, &shipment->body);
+    bool needed = false;
+    for (size_t i = 0; i < fleet->count; i++) {
+        struct message answer;
+        if (fleet_ask(fleet, &fleet->hosts[i], &answer, error))
+            return error_code(error);
+        needed |= shipment->needs[i] = get_varint(&answer.body, 1);
+    }
+    shipment->parcels++;
+    shipment->base = parcel_base(path);
+    shipment->body.size = shipment->sent.size = 0;
+    return needed ? parcel_walk(path, send_file, shipment, error) : ST_OK;
+}
+
+static bool is_input(const struct entry *entry, const struct key_type *type, const char *value)
+{
+    for (size_t i = 0; i < COUNT_OF(outputs); i++)
+        if (strcmp(entry->name, outputs[i]) == 0)
+            return false;
+    return value[0] == '/' && type->is_path && type->is_path(value);
+}
+
+static int send_entry(struct shipment *shipment, const struct entry *entry, const struct key_type *type,
+                      struct error *error)
+{
+    struct buffer *out = &shipment->scenario;
+    put_varint(out, entry->section);
+    put_text(out, entry->heading);
+    put_text(out, entry->name);
+    put_text(out, entry->where);
+    put_u64(out, (uint64_t)entry->at);
+    put_varint(out, entry->count);
+    for (size_t i = 0; i < entry->count; i++) {
+        bool carried = is_input(entry, type, entry->values[i]);
+        if (carried && send_parcel(shipment, entry->values[i], error))
+            return FAIL_IN(error, "cannot carry %s to the hosts", entry->name);
+        put_text(out, entry->values[i]);
+        put_varint(out, carried ? shipment->parcels : 0);
+        put_varint(out, carried ? shipment->base : 0);
+    }
+    return ST_OK;
+}
+
+/* Each host would otherwise choose a default of its own. */
+static int send_default_corpus(struct shipment *shipment, const struct scenario *scenario,
+                               struct error *error)
+{
+    char path[PATH_MAX], *value = path;
+    struct entry entry = {SECTION_WORKLOAD, "workload",       "corpus",
+                          .where = path,    .values = &value, .count = 1};
+    corpus_default(path);
+    for (size_t i = 0; !scenario_find(scenario, SECTION_WORKLOAD, "corpus") && scenario_workload(scenario, i);
+         i++)
+        if (keys_find(scenario_workload(scenario, i)->keys, "corpus"))
+            return send_entry(shipment, &entry, &key_path, error);
+    return ST_OK;
+}
+
+int cargo_send_scenario(struct fleet *fleet, const struct scenario *scenario, struct error *error)
+{
+    struct shipment shipment = {fleet, .needs = calloc(fleet->count, sizeof(bool))};
+    put_text(&shipment.scenario, scenario->path);
+    int status = shipment.needs ? send_default_corpus(&shipment, scenario, error) : FAIL_NO_MEMORY(error);
+    for (const struct entry *entry = scenario->entries;
+         status == ST_OK && entry < scenario->entries + scenario->entry_count; entry++)
+        status = send_entry(&shipment, entry, scenario_key(scenario, entry).key->type, error);
+    for (size_t i = 0; status == ST_OK && i < fleet->count; i++)
+        conduit_send(&fleet->hosts[i].conduit, TAKE_SCENARIO, 0, &shipment.scenario);
+    buffer_free(&shipment.scenario);
+    buffer_free(&shipment.body);
+    buffer_free(&shipment.sent);
+    free(shipment.needs);
+    return status;
+}
+
+int cargo_send_key(struct fleet *fleet, struct error *error)
+{
+    char line[SECRET_LINE + 1];
+    if (fleet_is_confined(fleet))
+        return ST_OK;
+    if (secret_draw(line, error))
+        return error_code(error);
+    for (size_t i = 0; i < fleet->count; i++)
+        conduit_send(&fleet->hosts[i].conduit, TAKE_KEY, 0,
+                     &(struct buffer){(uint8_t *)line, .size = SECRET_LINE});
+    explicit_bzero(line, sizeof line);
+    return ST_OK;
+}

@@ -1,0 +1,266 @@
+#include "tools/stbench/fleet/conduct.h"
+
+#include <stdlib.h>
+
+#include "backends/clock.h"
+#include "tools/stbench/backend.h"
+#include "tools/stbench/fleet/merge.h"
+#include "tools/stbench/fleet/sockets.h"
+#include "tools/stbench/settling.h"
+
+/* From an order to its moment, beside the round trips, for every node to have heard it. */
+#define LEAD_TIME (100 * MILLISECOND)
+#define LOOK_EVERY (20 * MILLISECOND)
+
+struct player {
+    struct fleet_host *host;
+    unsigned said; /* the latest of the messages that setting up waits for */
+    bool done;
+    char home[ADDRESS_TEXT];
+};
+
+struct conductor {
+    struct fleet *fleet;
+    struct recorder *recorder;
+    size_t nodes;
+    struct player *players;
+    struct witness *witnesses;
+    struct sketch initial;
+    st_time origin, lead_time;
+    uint64_t moves;
+    bool finishing;
+    struct error loss; /* of the first node to be lost */
+};
+
+static void send_time(struct conductor *conductor, size_t node, unsigned kind, st_time time)
+{
+    fleet_send(conductor->fleet, node, kind, &(struct buffer){(uint8_t *)&time, .size = sizeof time});
+}
+
+static void hear_home(struct conductor *conductor, size_t node, struct reader body)
+{
+    get_text(&body, conductor->players[node].home, ADDRESS_TEXT);
+}
+
+static void hear_arrival(struct conductor *conductor, size_t node, struct reader body)
+{
+    if (node > 0)
+        return;
+    conductor->recorder->model->elements = get_varint(&body, SIZE_MAX);
+    get_sketch(&body, &conductor->initial, SKETCH_BUCKETS);
+}
+
+static void hear_address(struct conductor *conductor, size_t node, struct reader body)
+{
+    for (size_t other = 0; other < conductor->nodes; other++)
+        if (other != node)
+            fleet_send(conductor->fleet, other, NODE_ADDRESS,
+                       &(struct buffer){(uint8_t *)body.at, .size = body.left});
+}
+
+static void hear_moves(struct conductor *conductor, size_t node, struct reader body)
+{
+    (void)node;
+    conductor->moves += get_varint(&body, UINT32_MAX);
+}
+
+static void hear_brief(struct conductor *conductor, size_t node, struct reader body)
+{
+    put_bytes(&conductor->witnesses[node].log, body.at, body.left);
+}
+
+static void hear_done(struct conductor *conductor, size_t node, struct reader body)
+{
+    conductor->players[node].done = get_varint(&body, 1);
+}
+
+static void hear_result(struct conductor *conductor, size_t node, struct reader body)
+{
+    struct witness *witness = &conductor->witnesses[node];
+    witness->log.size = 0;
+    witness->width = SKETCH_BUCKETS;
+    get_buffer(&body, &witness->log);
+    get_testimony(&body, &witness->testimony);
+    if (!reader_done(&body) && !conductor->loss.code)
+        error_set(&conductor->loss, ST_EPROTOCOL, "the log of node %zu has not arrived whole", node);
+}
+
+static void hear_ending(struct conductor *conductor, size_t node, struct reader body)
+{
+    (void)body;
+    if (conductor->players[node].said == NODE_RESULT || conductor->loss.code)
+        return;
+    conductor->loss = conductor->fleet->lanes[node].failure;
+    conductor->loss.code = conductor->loss.code ? conductor->loss.code : ST_ENETWORK;
+    error_prefix(&conductor->loss, "node %zu", node);
+}
+
+/* A deadline that passes is no failure. */
+static int hear(struct conductor *conductor, st_time deadline, struct error *error)
+{
+    static void (*const hearers[])(struct conductor *, size_t, struct reader) = {
+        [SAY_ENDED] = hear_ending,     [NODE_HOME] = hear_home,    [NODE_ARRIVED] = hear_arrival,
+        [NODE_ADDRESS] = hear_address, [NODE_MOVES] = hear_moves,  [NODE_BRIEF] = hear_brief,
+        [NODE_DONE] = hear_done,       [NODE_RESULT] = hear_result};
+    struct message message;
+    int status = fleet_await(conductor->fleet, &message, deadline, error);
+    if (status)
+        return status == ST_ETIMEDOUT ? ST_OK : status;
+    if (message.lane >= conductor->nodes || message.kind >= COUNT_OF(hearers))
+        return ST_OK;
+    if (hearers[message.kind])
+        hearers[message.kind](conductor, message.lane, message.body);
+    if (message.kind != SAY_ENDED && message.kind != NODE_ADDRESS)
+        conductor->players[message.lane].said = message.kind;
+    return ST_OK;
+}
+
+static int await(struct conductor *conductor, size_t node, unsigned kind, struct error *error)
+{
+    while (conductor->players[node].said != kind && !conductor->loss.code)
+        if (hear(conductor, NEVER, error))
+            return error_code(error);
+    *error = conductor->loss;
+    return error->code;
+}
+
+static int await_all(struct conductor *conductor, unsigned kind, struct error *error)
+{
+    for (size_t node = 0; node < conductor->nodes; node++)
+        if (await(conductor, node, kind, error))
+            return error_code(error);
+    return ST_OK;
+}
+
+static int start_tasks(struct conductor *conductor, size_t combination, struct error *error)
+{
+    struct buffer orders = {0};
+    for (size_t node = 0; node < conductor->nodes; node++) {
+        struct fleet_host *host = conductor->players[node].host = fleet_place(conductor->fleet, node);
+        orders.size = 0;
+        put_varint(&orders, combination);
+        put_varint(&orders, node);
+        fleet_start(conductor->fleet, node, host, &task_node,
+                    backend_at(conductor->recorder->run->backend)->in_process, &orders);
+        conductor->lead_time = later(conductor->lead_time, LEAD_TIME + 2 * earlier(host->rtt, 10 * SECOND));
+    }
+    buffer_free(&orders);
+    return await_all(conductor, NODE_HOME, error);
+}
+
+/* Behind NAT, the first host can be reached only by the name under which it was listed. */
+static int launch(struct conductor *conductor, struct error *error)
+{
+    const struct player *first = conductor->players;
+    struct buffer body = {0};
+    for (size_t node = 0; node < conductor->nodes; node++) {
+        char contacts[KEY_TEXT];
+        bool by_name_too = first->host->alias[0] && conductor->players[node].host != first->host;
+        text_format(contacts, sizeof contacts, "%s%s", first->home, by_name_too ? "," : "");
+        if (by_name_too)
+            address_append(contacts, sizeof contacts, first->host->alias, address_port(first->home));
+        body.size = 0;
+        put_text(&body, contacts);
+        fleet_send(conductor->fleet, node, NODE_LAUNCH, &body);
+    }
+    buffer_free(&body);
+    return await_all(conductor, NODE_LAUNCHED, error);
+}
+
+/* One at a time, as in the simulator, so that both build the same tree. */
+static int join(struct conductor *conductor, struct error *error)
+{
+    for (size_t node = 0; node < conductor->nodes; node++) {
+        fleet_send(conductor->fleet, node, NODE_JOIN, NULL);
+        if (await(conductor, node, NODE_ARRIVED, error))
+            return error_code(error);
+    }
+    return ST_OK;
+}
+
+/* The simulator's tree has found its shape by time 0. On loopback there is none to find. */
+static int settle(struct conductor *conductor, struct error *error)
+{
+    struct settling settling = {0};
+    while (!fleet_is_confined(conductor->fleet) &&
+           !has_settled(&settling, conductor->recorder->run, conductor->moves)) {
+        clock_sleep_until(clock_now() + SETTLING_LOOK);
+        conductor->moves = 0;
+        for (size_t node = 0; node < conductor->nodes; node++) {
+            conductor->players[node].said = NODE_COUNT;
+            fleet_send(conductor->fleet, node, NODE_COUNT, NULL);
+        }
+        if (await_all(conductor, NODE_MOVES, error))
+            return error_code(error);
+    }
+    return ST_OK;
+}
+
+static bool is_over(const struct conductor *conductor, st_time t)
+{
+    bool over = conductor->recorder->run->duration == 0 && t >= conductor->recorder->duration;
+    for (size_t node = 0; over && node < conductor->nodes; node++)
+        over = conductor->players[node].done;
+    return over || conductor->loss.code;
+}
+
+static bool all_have_reported(const struct conductor *conductor)
+{
+    for (size_t node = 0; node < conductor->nodes; node++)
+        if (conductor->players[node].said != NODE_RESULT && conductor->fleet->lanes[node].host)
+            return false;
+    return true;
+}
+
+/* With a `duration`, the nodes finish by themselves. */
+static int play(struct conductor *conductor, struct audience audience, struct error *error)
+{
+    conductor->origin = clock_now() + conductor->lead_time;
+    for (size_t node = 0; node < conductor->nodes; node++)
+        send_time(conductor, node, NODE_START, conductor->origin + conductor->players[node].host->offset);
+    while (!all_have_reported(conductor)) {
+        if (hear(conductor, clock_now() + LOOK_EVERY, error))
+            return error_code(error);
+        st_time t = clock_now() - conductor->origin;
+        audience.tell(audience.context, clamp((double)t / (double)conductor->recorder->duration, 0, 0.99));
+        if (conductor->finishing || !is_over(conductor, t))
+            continue;
+        conductor->finishing = true;
+        for (size_t node = 0; node < conductor->nodes; node++)
+            send_time(conductor, node, NODE_FINISH, later(0, t + conductor->lead_time));
+    }
+    return ST_OK;
+}
+
+static int conclude(struct conductor *conductor, struct error *error)
+{
+    bool partial = conductor->loss.code != ST_OK;
+    int status =
+        merge_witnesses(conductor->recorder, &conductor->initial, conductor->witnesses, partial, error);
+    if (partial)
+        *error = conductor->loss;
+    return partial ? error->code : status;
+}
+
+int conduct_run(struct fleet *fleet, const struct sweep *sweep, size_t index, struct recorder *recorder,
+                struct audience audience, struct error *error)
+{
+    size_t nodes = recorder->run->network.nodes;
+    struct conductor conductor = {fleet, recorder, nodes, calloc(nodes, sizeof *conductor.players),
+                                  .witnesses = calloc(nodes, sizeof *conductor.witnesses)};
+    int status = conductor.players && conductor.witnesses ? ST_OK : FAIL_NO_MEMORY(error);
+    for (size_t node = 0; status == ST_OK && node < nodes; node++)
+        conductor.witnesses[node] = (struct witness){BRIEF_BUCKETS, .testimony = testimony_empty()};
+    if (status || fleet_align(fleet, error) || start_tasks(&conductor, sweep->combinations[index], error) ||
+        launch(&conductor, error) || join(&conductor, error) || settle(&conductor, error) ||
+        play(&conductor, audience, error) || conclude(&conductor, error))
+        status = error_code(error);
+    fleet_stop(fleet);
+    for (size_t node = 0; conductor.witnesses && node < nodes; node++) {
+        buffer_free(&conductor.witnesses[node].log);
+        testimony_free(&conductor.witnesses[node].testimony);
+    }
+    free(conductor.players);
+    free(conductor.witnesses);
+    return status;
+}

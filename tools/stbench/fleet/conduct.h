@@ -1,0 +1,36 @@
+/* One run on real sockets, with its nodes on a fleet's hosts. */
+#ifndef STBENCH_FLEET_CONDUCT_H
+#define STBENCH_FLEET_CONDUCT_H
+
+#include "tools/stbench/fleet/fleet.h"
+#include "tools/stbench/recorder.h"
+
+/* Between conduct.c and task_node.c, in the order of a run. */
+enum {
+    NODE_HOME = FIRST_TASK_KIND, /* an address that it has reserved */
+    NODE_LAUNCH,                 /* the table's address */
+    NODE_LAUNCHED,
+    NODE_JOIN,
+    NODE_ARRIVED, /* its elements, and the sketch of its replica */
+    NODE_ADDRESS, /* either way: a node, and its address */
+    NODE_COUNT,
+    NODE_MOVES,
+    NODE_START,  /* the origin, on its clock */
+    NODE_BRIEF,  /* an entry of the brief log */
+    NODE_DONE,   /* whether it has no steps left */
+    NODE_FINISH, /* the time of the last reading */
+    NODE_RESULT, /* its log and its testimony */
+};
+
+/* Told how far the run has got, from 0 to 1. */
+struct audience {
+    void *context;
+    void (*tell)(void *context, double share);
+};
+
+/* Fills the recorder, which is that of run `index`. If a node is lost on the way, this fails, and the results
+ * up to then are there and marked as partial. */
+int conduct_run(struct fleet *fleet, const struct sweep *sweep, size_t index, struct recorder *recorder,
+                struct audience audience, struct error *error);
+
+#endif

@@ -1,0 +1,78 @@
+#include "tools/stbench/fleet/fit.h"
+
+#include <stdlib.h>
+
+#include "tools/stbench/backend.h"
+
+bool fit_wants_hosts(const struct scenario *scenario)
+{
+    const struct entry *entry = scenario_find(scenario, SECTION_RUN, "backend");
+    for (size_t i = 0; entry && i < entry->count; i++) {
+        struct error unused;
+        const struct backend *backend =
+            backend_at((size_t)text_choose(entry->values[i], backend_names, NULL, "", "", &unused));
+        if (backend->real && !backend->one_machine)
+            return true;
+    }
+    return false;
+}
+
+bool fit_nodes(const struct muster *muster, const struct scenario *scenario, char setting[KEY_TEXT])
+{
+    const struct entry *nodes = scenario_find(scenario, SECTION_NETWORK, "nodes");
+    if (muster->slots == 0 || !fit_wants_hosts(scenario) ||
+        (nodes && (!nodes->from_file || nodes->count > 1)))
+        return false;
+    if (nodes && strtoul(nodes->values[0], NULL, 10) != muster->slots && muster->job.rank == 0)
+        fprintf(stderr,
+                "note: there is a node for each of the %zu %s; --set network.nodes=%s keeps the file's\n",
+                muster->slots, muster_is_job(muster) ? "ranks" : "slots", nodes->values[0]);
+    text_format(setting, KEY_TEXT, "network.nodes=%zu", muster->slots);
+    return true;
+}
+
+static int check_ranks(const struct muster *muster, const struct run *run, struct error *error)
+{
+    const char *name = backend_at(run->backend)->name;
+    if (!muster_is_job(muster))
+        return FAIL(error, ST_EINVAL,
+                    "the %s backend needs a launcher, as in: mpirun -n 4 stbench run FILE.ini", name);
+    if (run->network.nodes > muster->slots)
+        return FAIL(error, ST_EINVAL,
+                    "the %s backend has one node in each rank, and there are %zu nodes for %zu ranks", name,
+                    run->network.nodes, muster->slots);
+    struct schedule schedule;
+    int status = run_read_faults(run, &schedule, error);
+    for (const struct fault *fault; status == ST_OK && (fault = schedule_take(&schedule, NEVER));)
+        if (fault->kind <= FAULT_PAUSE)
+            status =
+                FAIL(error, ST_EINVAL,
+                     "on the %s backend a node is its rank, and cannot crash, leave, join or pause; use tcp",
+                     name);
+    schedule_free(&schedule);
+    return status;
+}
+
+static int check_run(const struct muster *muster, const struct run *run, struct error *error)
+{
+    const struct backend *backend = backend_at(run->backend);
+    if (backend->in_process && check_ranks(muster, run, error))
+        return error_code(error);
+    if (muster->slots > 0 && backend->one_machine)
+        return FAIL(error, ST_EINVAL, "the %s backend stays on one machine; with hosts or ranks, use tcp",
+                    backend->name);
+    if (muster->slots > 0 && run_emulates(run))
+        return FAIL(error, ST_EINVAL,
+                    "emulate = yes is for one machine; hosts and ranks have a network of their own");
+    return ST_OK;
+}
+
+int fit_check(const struct muster *muster, const struct sweep *sweep, struct error *error)
+{
+    for (size_t index = 0; sweep->real && index < sweep->count; index++) {
+        struct run run;
+        if (sweep_run(sweep, index, &run, error) || check_run(muster, &run, error))
+            return FAIL_IN(error, "%s", sweep->scenario->path);
+    }
+    return ST_OK;
+}

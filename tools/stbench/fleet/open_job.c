@@ -1,0 +1,214 @@
+#include "tools/stbench/fleet/open_job.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "backends/clock.h"
+#include "tools/stbench/files.h"
+#include "tools/stbench/fleet/agent.h"
+#include "tools/stbench/fleet/sockets.h"
+#include "tools/stbench/interruption.h"
+#include "tools/stbench/process.h"
+#include "tools/stbench/secret.h"
+
+/* For all ranks to have started. */
+#define PATIENCE (120 * SECOND)
+#define REDIAL_EVERY (100 * MILLISECOND)
+
+/* Those that have connected and not yet proved themselves. The oldest makes room. */
+enum { CALLERS = 256, CONTROL_SLOT = 1 };
+
+struct meeting {
+    const struct job *job;
+    char address[LAUNCHER_ADDRESS_TEXT];
+    struct tls_key *key;
+    char advice[PATH_MAX + 200]; /* for a rank whose key is another */
+};
+
+/* A cluster's homes are usually shared, and then the first rank to come makes the key for all. */
+static int load_home_key(struct meeting *meeting, struct error *error)
+{
+    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    char folder[PATH_MAX], path[PATH_MAX];
+    bool has_state = state && state[0] == '/';
+    text_format(folder, sizeof folder, has_state ? "%s/stbench" : "%s/.local/state/stbench",
+                has_state ? state
+                : home    ? home
+                          : "");
+    text_format(path, sizeof path, "%s/job.key", folder);
+    text_format(meeting->advice, sizeof meeting->advice,
+                "give every host the same %s, or the same [engine] key_file, or set [engine] trust = network",
+                path);
+    if (make_folders(folder, error) || secret_ensure(path, error) || tls_key_load(&meeting->key, path, error))
+        return FAIL_IN(error, "the ranks have no key to prove themselves by; set [engine] key_file");
+    return ST_OK;
+}
+
+static int arrange(struct meeting *meeting, const char *key_file, bool trusts, struct error *error)
+{
+    static const char no_secret[] = "the network is trusted";
+    const struct job *job = meeting->job;
+    char fresh[SECRET_LINE + 1];
+    if (launcher_address(job, CONTROL_SLOT, meeting->address, error) || secret_draw(fresh, error))
+        return error_code(error);
+    text_format(meeting->advice, sizeof meeting->advice, "give every rank the same scenario and key_file");
+    if (job->mpi && launcher_share(job, fresh, sizeof fresh, error) == ST_OK)
+        return tls_key_from(&meeting->key, fresh, SECRET_LINE, error);
+    if (key_file[0])
+        return tls_key_load(&meeting->key, key_file, error);
+    return trusts ? tls_key_from(&meeting->key, no_secret, strlen(no_secret), error)
+                  : load_home_key(meeting, error);
+}
+
+static int dial(const struct meeting *meeting, struct conduit *conduit, struct error *error)
+{
+    st_time deadline = clock_now() + PATIENCE;
+    int socket;
+    while ((socket = socket_dial(meeting->address, clock_now() + 5 * SECOND, error)) < 0) {
+        if (clock_now() >= deadline || interruption_signal())
+            return error_code(error);
+        clock_sleep_until(clock_now() + REDIAL_EVERY);
+    }
+    conduit_init(conduit, socket, socket);
+    conduit_secure(conduit, meeting->key, true);
+    while (!conduit->proved && !conduit->failure.code && clock_now() < deadline && !interruption_signal())
+        conduit_turn(conduit, deadline);
+    if (conduit->failure.code == ST_EMISMATCH)
+        return FAIL(error, ST_EMISMATCH, "its key is another; %.900s", meeting->advice);
+    return conduit->proved ? ST_OK : FAIL(error, ST_ENETWORK, "%.300s does not let it in", meeting->address);
+}
+
+static int await_coordinator(pid_t coordinator)
+{
+    int status = 0;
+    do {
+        if (interruption_signal())
+            kill(coordinator, interruption_signal());
+    } while (waitpid(coordinator, &status, 0) < 0 && errno == EINTR);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+static _Noreturn void be_rank(const struct meeting *meeting, pid_t coordinator)
+{
+    struct conduit conduit;
+    struct whereabouts whereabouts = {.rank = meeting->job->rank};
+    struct error error;
+    int status = dial(meeting, &conduit, &error);
+    if (status) {
+        fprintf(stderr, "rank %zu cannot reach rank 0: %s\n", meeting->job->rank, error.text);
+    } else {
+        socket_ends(conduit.in, whereabouts.ip, whereabouts.coordinator_ip);
+        agent_serve(&conduit, &whereabouts, NULL);
+    }
+    tls_key_free(meeting->key);
+    exit(coordinator > 0 ? await_coordinator(coordinator) : status != ST_OK);
+}
+
+/* Whether it is a rank's, and now in its place. */
+static bool admit(struct fleet *fleet, struct conduit *caller, struct error *error)
+{
+    struct message hello;
+    struct fleet_host host = {.slots = 1};
+    size_t rank = 0;
+    if (!conduit_take(caller, &hello))
+        return false;
+    if (fleet_greet(&host, hello.body, &rank, error))
+        error_prefix(error, "one of the ranks");
+    else if (rank >= fleet->count || fleet->hosts[rank].conduit.in >= 0)
+        error_set(error, ST_EINVAL, "a second rank %zu has come; is another job using the same port?", rank);
+    if (error->code)
+        return false;
+    fleet->hosts[rank] = host;
+    conduit_move(&fleet->hosts[rank].conduit, caller);
+    return true;
+}
+
+static void accept_caller(const struct meeting *meeting, int listener, struct conduit *place)
+{
+    struct error unused;
+    int socket = socket_accept(listener, &unused);
+    if (socket < 0)
+        return;
+    conduit_close(place);
+    conduit_init(place, socket, socket);
+    conduit_secure(place, meeting->key, false);
+}
+
+static int fail_to_gather(const struct fleet *fleet, const struct meeting *meeting, size_t refused,
+                          struct error *error)
+{
+    size_t missing = 0;
+    while (fleet->hosts[missing].conduit.in >= 0)
+        missing++;
+    return FAIL(error, ST_ENETWORK, "rank %zu has not come to %.300s%s%.500s", missing, meeting->address,
+                refused ? ", and a caller had another key; " : "", refused ? meeting->advice : "");
+}
+
+/* A caller with another key is probably a rank that has given up, so the rest get little more time. */
+static int gather(struct fleet *fleet, const struct meeting *meeting, int listener, struct conduit *callers,
+                  struct error *error)
+{
+    struct pollfd watched[2 * CALLERS + 1];
+    st_time deadline = clock_now() + PATIENCE;
+    error->code = ST_OK;
+    for (size_t present = 0, accepted = 0, refused = 0; present < fleet->count && !error->code;) {
+        if (clock_now() >= deadline || interruption_signal())
+            return fail_to_gather(fleet, meeting, refused, error);
+        watched[0] = (struct pollfd){listener, POLLIN, 0};
+        for (size_t i = 0; i < CALLERS; i++)
+            conduit_watch(&callers[i], &watched[1 + 2 * i]);
+        poll_until(watched, COUNT_OF(watched), deadline);
+        for (size_t i = 0; i < CALLERS && !error->code; i++) {
+            conduit_serve(&callers[i], &watched[1 + 2 * i]);
+            present += admit(fleet, &callers[i], error);
+            if (callers[i].failure.code == ST_EMISMATCH && refused++ == 0)
+                deadline = earlier(deadline, clock_now() + 10 * SECOND);
+        }
+        if (watched[0].revents)
+            accept_caller(meeting, listener, &callers[accepted++ % CALLERS]);
+    }
+    return error->code;
+}
+
+static int coordinate(struct fleet *fleet, const struct meeting *meeting, int listener, struct error *error)
+{
+    struct conduit *callers = calloc(CALLERS, sizeof *callers);
+    if (!callers)
+        return FAIL_NO_MEMORY(error);
+    for (size_t i = 0; i < CALLERS; i++)
+        callers[i].in = callers[i].out = -1;
+    bool failed =
+        fleet_init(fleet, meeting->job->size, error) || gather(fleet, meeting, listener, callers, error);
+    for (size_t i = 0; i < CALLERS; i++)
+        conduit_close(&callers[i]);
+    free(callers);
+    close(listener);
+    fleet->launcher = meeting->job->launcher;
+    return failed ? error_code(error) : fleet_settle(fleet, error);
+}
+
+int fleet_open_job(struct fleet *fleet, const struct job *job, const char *key_file, bool trusts,
+                   struct error *error)
+{
+    static struct meeting meeting; /* its key lasts as long as the process */
+    meeting.job = job;
+    signal(SIGPIPE, SIG_IGN);
+    if (arrange(&meeting, key_file, trusts, error))
+        return error_code(error);
+    interruption_catch();
+    if (job->rank > 0)
+        be_rank(&meeting, 0);
+    int listener = socket_listen(meeting.address, error);
+    pid_t coordinator = listener < 0 ? listener : process_fork(error);
+    if (coordinator < 0)
+        return error_code(error);
+    if (coordinator > 0) {
+        close(listener);
+        be_rank(&meeting, coordinator);
+    }
+    process_outlast_parent();
+    return coordinate(fleet, &meeting, listener, error);
+}

@@ -1,0 +1,125 @@
+/* A fleet through ssh: one connection to each host, whose stdin and stdout are the conduit. */
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "backends/clock.h"
+#include "tools/stbench/fleet/fleet.h"
+#include "tools/stbench/interruption.h"
+#include "tools/stbench/process.h"
+
+#define LOGIN_PATIENCE (60 * SECOND)
+
+/* A jump host's sshd starts to drop connections at ten that have yet to log in. */
+enum { LOGINS_AT_ONCE = 8, NOT_FOUND = 127 };
+
+/* The user's command comes first, and ssh takes the first value that it is given for an option. */
+#define SSH_OPTIONS " -T -o BatchMode=yes -o ConnectTimeout=20 \"$@\""
+
+/* This program by the same path if the host has it, as on a shared disk. The quoting suits any login shell.
+ */
+static void write_remote_command(struct buffer *command)
+{
+    static const char choice[] =
+        "sh -c 'if test -x \"$0\"; then exec \"$0\" agent; else exec stbench agent; fi' '";
+    char self[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
+        self[0] = '\0';
+    put_bytes(command, choice, sizeof choice - 1);
+    for (const char *c = self; *c; c++)
+        put_bytes(command, *c == '\'' ? "'\\''" : c, *c == '\'' ? 4 : 1);
+    put_bytes(command, "'", 2);
+}
+
+/* In a session of its own, ssh neither asks the terminal for anything nor gets its Ctrl-C. */
+static _Noreturn void become_ssh(const char *ssh, const char *host, int socket)
+{
+    char script[KEY_TEXT + 128];
+    struct buffer command = {0};
+    text_format(script, sizeof script, "exec %s" SSH_OPTIONS, ssh);
+    write_remote_command(&command);
+    signal(SIGPIPE, SIG_DFL);
+    if (!command.failed && setsid() >= 0 && dup2(socket, STDIN_FILENO) >= 0 &&
+        dup2(socket, STDOUT_FILENO) >= 0)
+        execl("/bin/sh", "sh", "-c", script, "sh", host, (char *)command.data, (char *)NULL);
+    _exit(NOT_FOUND);
+}
+
+static int log_in(struct fleet_host *host, const struct listed_host *listed, const char *ssh,
+                  struct error *error)
+{
+    const char *at = strrchr(listed->name, '@');
+    text_format(host->name, sizeof host->name, "%s", listed->name);
+    text_format(host->alias, sizeof host->alias, "%s", at ? at + 1 : listed->name);
+    host->slots = listed->slots;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return FAIL(error, ST_ENOMEM, "cannot start ssh: %s", strerror(errno));
+    host->child = process_fork(error);
+    if (host->child == 0)
+        become_ssh(ssh, listed->name, ends[1]);
+    close(ends[1]);
+    conduit_init(&host->conduit, ends[0], ends[0]);
+    return host->child < 0 ? error_code(error) : ST_OK;
+}
+
+/* ssh has given its own reason on stderr. */
+static int explain_ending(struct fleet_host *host, struct error *error)
+{
+    int status = process_end_group(host->child, clock_now() + SECOND, error);
+    host->child = 0;
+    if (status == NOT_FOUND)
+        return FAIL(
+            error, ST_ENETWORK,
+            "ssh is missing here, or stbench there: it must be on the PATH, or at the same path as here");
+    return FAIL(error, ST_ENETWORK, "ssh ended with status %d; it must log in without a prompt", status);
+}
+
+static bool skip_to_mark(struct conduit *conduit)
+{
+    const struct buffer *heard = &conduit->received;
+    const uint8_t *mark =
+        heard->size ? memmem(heard->data, heard->size, AGENT_MARK, strlen(AGENT_MARK)) : NULL;
+    conduit->taken = mark ? (size_t)(mark - heard->data) + strlen(AGENT_MARK) : 0;
+    return mark;
+}
+
+static int await_agent(struct fleet_host *host, struct error *error)
+{
+    st_time deadline = clock_now() + LOGIN_PATIENCE;
+    while (!skip_to_mark(&host->conduit)) {
+        if (interruption_signal())
+            return FAIL(error, ST_EINTR, "interrupted");
+        if (host->conduit.failure.code)
+            return explain_ending(host, error);
+        if (clock_now() >= deadline)
+            return FAIL(error, ST_ENETWORK, "there is no answer after %.0f s", to_seconds(LOGIN_PATIENCE));
+        conduit_turn(&host->conduit, deadline);
+    }
+    struct message hello;
+    size_t unused;
+    return conduit_await(&host->conduit, &hello, deadline, error)
+               ? error_code(error)
+               : fleet_greet(host, hello.body, &unused, error);
+}
+
+int fleet_open_ssh(struct fleet *fleet, const struct host_list *list, const char *ssh, struct error *error)
+{
+    const char *preferred = getenv("STBENCH_SSH");
+    ssh = ssh[0] ? ssh : preferred && preferred[0] ? preferred : "ssh";
+    if (fleet_init(fleet, list->count, error))
+        return error_code(error);
+    for (size_t started = 0, greeted = 0; greeted < list->count; greeted++) {
+        for (; started < min_size(list->count, greeted + LOGINS_AT_ONCE); started++)
+            if (log_in(&fleet->hosts[started], &list->hosts[started], ssh, error))
+                return error_code(error);
+        if (await_agent(&fleet->hosts[greeted], error))
+            return FAIL_IN(error, "cannot start stbench on %s", list->hosts[greeted].name);
+        for (size_t i = 0; greeted % LOGINS_AT_ONCE == 0 && i < greeted; i++)
+            conduit_send(&fleet->hosts[i].conduit, ALIVE, 0, NULL);
+    }
+    return fleet_settle(fleet, error);
+}

@@ -1,0 +1,74 @@
+#include "tools/stbench/fleet/parcel.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <glob.h>
+
+#include "base/bytes.h"
+#include "base/keys.h"
+
+size_t parcel_base(const char *path)
+{
+    struct stat about;
+    bool exists = stat(path, &about) == 0;
+    size_t length = exists ? strlen(path) : strcspn(path, "*?[");
+    if (exists && S_ISDIR(about.st_mode))
+        return length;
+    while (length > 0 && path[length - 1] != '/')
+        length--;
+    return length;
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static int walk_all(char **paths, parcel_visitor *visit, void *context, struct error *error)
+{
+    FTS *walk = fts_open(paths, FTS_LOGICAL | FTS_NOCHDIR, by_name);
+    int status = walk ? ST_OK : FAIL(error, ST_EIO, "cannot read %.800s: %s", paths[0], strerror(errno));
+    for (FTSENT *entry; status == ST_OK && (entry = fts_read(walk));) {
+        if (entry->fts_level > 0 && entry->fts_name[0] == '.')
+            fts_set(walk, entry, FTS_SKIP);
+        else if (entry->fts_info == FTS_NS || entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR)
+            status =
+                FAIL(error, ST_EIO, "cannot read %.800s: %s", entry->fts_path, strerror(entry->fts_errno));
+        else if (entry->fts_info == FTS_F)
+            status = visit(context, entry->fts_path, entry->fts_statp, error);
+    }
+    if (walk)
+        fts_close(walk);
+    return status;
+}
+
+int parcel_walk(const char *path, parcel_visitor *visit, void *context, struct error *error)
+{
+    struct stat about;
+    glob_t matches;
+    char file[KEY_TEXT];
+    bool exists = stat(path, &about) == 0;
+    if (!exists && glob(path, 0, NULL, &matches) == 0) {
+        int status = walk_all(matches.gl_pathv, visit, context, error);
+        globfree(&matches);
+        return status;
+    }
+    text_format(file, sizeof file, "%.*s", (int)strcspn(path, exists ? "" : ":"), path);
+    return walk_all((char *[]){file, NULL}, visit, context, error);
+}
+
+static int stamp_file(void *context, const char *file, const struct stat *about, struct error *error)
+{
+    (void)error;
+    uint64_t *stamp = context;
+    uint64_t facts[] = {*stamp, hash_bytes(file, strlen(file)), (uint64_t)about->st_size,
+                        (uint64_t)about->st_mtim.tv_sec, (uint64_t)about->st_mtim.tv_nsec};
+    *stamp = hash_bytes(facts, sizeof facts);
+    return ST_OK;
+}
+
+int parcel_stamp(const char *path, uint64_t *stamp, struct error *error)
+{
+    *stamp = 0;
+    return parcel_walk(path, stamp_file, stamp, error);
+}
