@@ -34,7 +34,7 @@ int address_load_transports(const char *addresses, const struct options *options
 
 bool address_is_auto(const char *address)
 {
-    return strncmp(address, AUTO, strlen(AUTO)) == 0 && strchr("/:", address[strlen(AUTO)]);
+    return strncmp(address, AUTO, strlen(AUTO)) == 0 && strchr("/:,", address[strlen(AUTO)]);
 }
 
 /* Returns the socket, or -1. */

@@ -66,9 +66,19 @@ static bool is_torchrun_rank(void)
     return value_of("WORLD_SIZE") != NULL;
 }
 
+static bool has_place(const struct job *job, const char *rank, const char *size)
+{
+    return number_or(rank, 0) == job->rank && number_or(size, 0) == job->size;
+}
+
+/* Scripts for PyTorch often copy these variables from mpirun's, and the ranks are then still MPI's. */
 static int describe_torchrun(struct job *job, struct error *error)
 {
     (void)error;
+    if (has_place(job, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"))
+        job->mpi = "openmpi";
+    else if (has_place(job, "PMI_RANK", "PMI_SIZE"))
+        job->mpi = "mpich";
     set_host(job, value_of("MASTER_ADDR"));
     return ST_OK;
 }

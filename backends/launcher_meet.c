@@ -60,9 +60,11 @@ int launcher_address(const struct job *job, uint64_t slot, char out[LAUNCHER_ADD
         return FAIL(error, ST_EINVAL,
                     "no launcher has started this process: run it under mpirun, srun, torchrun or pbsdsh, or "
                     "give an address such as 127.0.0.1:9925");
+    if (!job->host[0] && !job->mpi)
+        return FAIL(error, ST_EINVAL, "the variables of %s do not name rank 0's host", job->launcher);
     memcpy(first.host, job->host, sizeof first.host);
     if (!first.host[0] && ask_first_rank(job, &first, error))
-        return FAIL_IN(error, "the environment does not name rank 0's host");
+        return FAIL_IN(error, "cannot ask MPI for rank 0's host");
     bool bare_ipv6 = strchr(first.host, ':') && first.host[0] != '[';
     text_format(out, LAUNCHER_ADDRESS_TEXT, bare_ipv6 ? "[%s]:%ld" : "%s:%ld", first.host,
                 port_of(first.identity, slot));

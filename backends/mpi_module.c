@@ -98,9 +98,20 @@ static int find(const struct job *job, const char *name, void *function, struct 
 int mpi_module_transport(const st_transport **out, struct error *error)
 {
     const st_transport *(*describe)(void);
+    mpi_joiner *join;
+    char why[ST_TRANSPORT_WHY];
     struct job job;
-    if (launcher_find(&job, error) || find(&job, "st_transport_plugin", &describe, error))
+    if (launcher_find(&job, error))
         return error_code(error);
+    if (job.size > 1 && !job.mpi && !loaded_kind())
+        return FAIL(
+            error, ST_EINVAL,
+            "%s has given its ranks no MPI; use mpirun, srun --mpi=pmix or --mpi=pmi2, or the address auto",
+            job.launcher);
+    if (find(&job, "st_transport_plugin", &describe, error) || find(&job, "st_mpi_join", &join, error))
+        return error_code(error);
+    if (job.launcher && join(job.size, why))
+        return FAIL(error, ST_EINVAL, "%s", why);
     *out = describe();
     return ST_OK;
 }

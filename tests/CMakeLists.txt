@@ -56,6 +56,8 @@ set(pytest ${CMAKE_CURRENT_SOURCE_DIR}/bindings/python.sh)
 add_script_test(scenarios_updates ${pytest} check ${PROJECT_BINARY_DIR} tests/scenarios/test_updates.py)
 add_script_test(scenarios_updates_torch ${pytest} all ${PROJECT_BINARY_DIR} tests/scenarios/test_updates_torch.py)
 
+include(backends/transports.cmake)
+
 add_subdirectory(bindings)
 
 add_subdirectory(cuda)

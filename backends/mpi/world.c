@@ -138,15 +138,28 @@ const struct world *world_join(bool needs_threads, char why[ST_TRANSPORT_WHY])
     return status ? NULL : &world;
 }
 
+/* Under a launcher that it does not know, MPI takes each process for a job of its own. */
+static int join_job(size_t ranks, bool needs_threads, char why[ST_TRANSPORT_WHY])
+{
+    if (!world_join(needs_threads, why))
+        return ST_TRANSPORT_FAILED;
+    if ((size_t)world.size == ranks)
+        return ST_TRANSPORT_OK;
+    return explain(why, "the launcher started %zu ranks, but MPI sees %d; is it another MPI's launcher?",
+                   ranks, world.size);
+}
+
+int st_mpi_join(size_t ranks, char why[ST_TRANSPORT_WHY])
+{
+    return join_job(ranks, true, why);
+}
+
 int st_mpi_share(size_t ranks, void *bytes, size_t size, char why[ST_TRANSPORT_WHY])
 {
     if (size > INT_MAX)
         return explain(why, "%zu bytes are too many for one broadcast", size);
-    if (!world_join(false, why))
+    if (join_job(ranks, false, why))
         return ST_TRANSPORT_FAILED;
-    if ((size_t)world.size != ranks)
-        return explain(why, "the launcher started %zu ranks, but MPI sees %d; is it another MPI's launcher?",
-                       ranks, world.size);
     MPI_Request request;
     int status = MPI_Ibcast(bytes, (int)size, MPI_BYTE, 0, world.comm, &request);
     if (status == MPI_SUCCESS)

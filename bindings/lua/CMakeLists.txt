@@ -15,7 +15,7 @@ target_link_options(st_lua PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(st_lua PROPERTIES OUTPUT_NAME native PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lua/sharedtensor)
 
 if(ROCK_LIBDIR)
-  install(TARGETS st_lua DESTINATION ${ROCK_LIBDIR}/sharedtensor)
+  install(TARGETS st_lua ${st_mpi_modules} DESTINATION ${ROCK_LIBDIR}/sharedtensor)
   install(FILES sharedtensor.lua DESTINATION ${ROCK_LUADIR})
 elseif(ST_INSTALL)
   # Under /usr, Debian's LuaJIT looks only in the architecture's folder. CPack chooses the prefix this late.

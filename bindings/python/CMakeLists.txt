@@ -16,3 +16,11 @@ foreach(source ${sources})
 endforeach()
 
 install(TARGETS st_python LIBRARY DESTINATION sharedtensor COMPONENT python EXCLUDE_FROM_ALL)
+
+# The engine looks for the MPI modules beside itself.
+add_dependencies(st_python st_mpi_modules)
+foreach(module ${st_mpi_modules})
+  get_target_property(name ${module} OUTPUT_NAME)
+  file(CREATE_LINK ${PROJECT_BINARY_DIR}/lib${name}.so ${package}/lib${name}.so SYMBOLIC)
+  install(TARGETS ${module} LIBRARY DESTINATION sharedtensor COMPONENT python EXCLUDE_FROM_ALL)
+endforeach()

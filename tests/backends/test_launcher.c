@@ -42,6 +42,7 @@ static const struct {
     {SRUN "PMI_RANK=0 PMI_SIZE=2", "mpich 0/2 host= mpi=mpich"},
     {SRUN OPENMPI, "openmpi 2/3 host=127.0.0.1 mpi=openmpi"},
     {SRUN OPENMPI TORCHRUN, "torchrun 5/8 host=t0 mpi=none"},
+    {OPENMPI TORCHRUN "RANK=2 WORLD_SIZE=3", "torchrun 2/3 host=t0 mpi=openmpi"},
     {QSUB "PBS_NODEFILE=FILE", "none 0/1 host= mpi=none"},
     {QSUB "PBS_NODEFILE=FILE PBS_TASKNUM=2", "pbs 0/4 host=p1 mpi=none"},
     {QSUB "PBS_NODEFILE=FILE PBS_TASKNUM=5 PBS_VNODENUM=2 PBS_NODENUM=1 PBS_NP=3",
@@ -124,6 +125,9 @@ START_TEST(what_a_job_cannot_do_is_said)
     ASSERT_OK(find_in(TORCHRUN, &job));
     ck_assert_int_eq(launcher_share(&job, bytes, 8, &error), ST_EINVAL);
     ASSERT_HAS(error.text, "torchrun gives its ranks no MPI");
+    ASSERT_OK(find_in("RANK=1 WORLD_SIZE=2", &job));
+    ck_assert_int_eq(launcher_address(&job, 0, bytes, &error), ST_EINVAL);
+    ASSERT_HAS(error.text, "the variables of torchrun do not name rank 0's host");
 }
 END_TEST
 

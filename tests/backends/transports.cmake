@@ -1,0 +1,15 @@
+# Transports and launchers.
+
+add_executable(ranks backends/ranks.c)
+target_link_libraries(ranks PRIVATE st_engine)
+foreach(module ${st_mpi_modules})
+  string(REPLACE st_ with_ name ${module})
+  get_target_property(libraries ${module} LINK_LIBRARIES)
+  get_target_property(exported ${module} EXPORT_COMPILE_COMMANDS)
+  add_executable(${name} backends/with_mpi.c)
+  target_link_libraries(${name} PRIVATE sharedtensor ${libraries})
+  set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS ${exported})
+endforeach()
+foreach(launcher hosts slurm torchrun)
+  add_script_test(launchers_${launcher} ${CMAKE_CURRENT_SOURCE_DIR}/backends/launchers.sh ${launcher} ${PROJECT_BINARY_DIR})
+endforeach()
