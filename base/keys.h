@@ -18,6 +18,7 @@ struct key_type {
 
 extern const struct key_type key_count;  /* size_t */
 extern const struct key_type key_size;   /* size_t; 64k is 65536 */
+extern const struct key_type key_bytes;  /* size_t; 64k is 65536, and 64kB 64000 */
 extern const struct key_type key_number; /* double */
 extern const struct key_type key_rate;   /* double, in bits a second */
 extern const struct key_type key_time;   /* st_time */

@@ -30,6 +30,18 @@ static const struct unit *find_unit(const struct unit *units, const char *name, 
     return NULL;
 }
 
+static bool is_per_second(const char *name, const char *amount)
+{
+    static const char *const endings[] = {"/s", "ps", "/sec", " / s"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        char spelling[16];
+        text_format(spelling, sizeof spelling, "%s%s", amount, endings[i]);
+        if (text_same(name, spelling))
+            return true;
+    }
+    return false;
+}
+
 /* Case carries meaning in one place: a lone "B" is a byte and a lone "b" a bit, as in kB/s and Mbps. */
 static const struct unit *find_rate_unit(const struct unit *units, const char *name, double *factor)
 {
@@ -37,9 +49,9 @@ static const struct unit *find_rate_unit(const struct unit *units, const char *n
     char in_bits[32];
     if (!*per || per - name > 2)
         return NULL;
-    bool lone = text_same(per + 1, "/s") || text_same(per + 1, "ps");
-    bool bits = text_same(per, "bit/s") || text_same(per, "bits/s") || text_same(per, "bit");
-    bool bytes = text_same(per, "byte/s") || text_same(per, "bytes/s");
+    bool lone = is_per_second(per, "b");
+    bool bits = is_per_second(per, "bit") || is_per_second(per, "bits") || text_same(per, "bit");
+    bool bytes = is_per_second(per, "byte") || is_per_second(per, "bytes");
     if (!lone && !bits && !bytes)
         return NULL;
     if (lone && strcmp(per, "BPS") == 0) /* capitals throughout hide which was meant */
@@ -66,6 +78,24 @@ const struct quantity quantity_size = {"a whole number, such as 65536 or 64k",
                                         {"Mi", 0x1p20, false},
                                         {"Gi", 0x1p30, false}}};
 
+const struct quantity quantity_bytes = {"a number of bytes, such as 512M or 2GB",
+                                        find_unit,
+                                        {{"", 1, true},
+                                         {"B", 1, false},
+                                         {"k", 0x1p10, false},
+                                         {"M", 0x1p20, false},
+                                         {"G", 0x1p30, false},
+                                         {"Ki", 0x1p10, false},
+                                         {"Mi", 0x1p20, false},
+                                         {"Gi", 0x1p30, false},
+                                         {"KiB", 0x1p10, false},
+                                         {"MiB", 0x1p20, false},
+                                         {"GiB", 0x1p30, false},
+                                         {"kB", 1e3, false},
+                                         {"MB", 1e6, false},
+                                         {"GB", 1e9, false},
+                                         {"TB", 1e12, false}}};
+
 const struct quantity quantity_time = {"a time with its unit, such as 40ms or 2s",
                                        find_unit,
                                        {{"ns", 1e-9, true},
@@ -75,12 +105,18 @@ const struct quantity quantity_time = {"a time with its unit, such as 40ms or 2s
                                         {"\u00b5s", 1e-6, false},
                                         {"\u03bcs", 1e-6, false},
                                         {"msec", 1e-3, false},
+                                        {"milliseconds", 1e-3, false},
                                         {"sec", 1, false},
+                                        {"secs", 1, false},
                                         {"second", 1, false},
                                         {"seconds", 1, false},
                                         {"min", 60, false},
+                                        {"mins", 60, false},
+                                        {"minute", 60, false},
                                         {"minutes", 60, false},
-                                        {"h", 3600, false}}};
+                                        {"h", 3600, false},
+                                        {"hour", 3600, false},
+                                        {"hours", 3600, false}}};
 
 const struct quantity quantity_rate = {"a rate with its unit, such as 1Mbit/s or 125kB/s",
                                        find_rate_unit,
@@ -135,7 +171,13 @@ int quantity_parse(const struct quantity *quantity, const char *text, double *ou
     locale_t previous = enter_c_locale();
     bool good = read_quantity(quantity, text, out);
     leave_c_locale(previous);
-    bool whole = quantity == &quantity_count || quantity == &quantity_size;
+    bool whole = quantity == &quantity_count || quantity == &quantity_size || quantity == &quantity_bytes;
+    size_t digits = strspn(text, "0123456789");
+    if (!good && quantity == &quantity_rate && strstr(text, "BPS"))
+        return FAIL(error, ST_EINVAL, "is \"%.200s\" bits or bytes a second? Write bit/s or B/s", text);
+    if (good && whole && digits <= 3 && *out > 0 && strcmp(text + digits, ".000") == 0)
+        return FAIL(error, ST_EINVAL,
+                    "does the point in \"%.200s\" mark thousands? Write the number without it", text);
     if (!good || (whole && *out != floor(*out)))
         return FAIL(error, ST_EINVAL, "\"%.200s\" is not %s", text, quantity->expected);
     return ST_OK;

@@ -90,3 +90,25 @@ void text_make_printable(char *text)
         text += max_size(length, 1);
     }
 }
+
+void text_make_plain(char *text)
+{
+    static const struct {
+        const char *unusual;
+        bool has_width;
+    } spaces[] = {{"\u00a0", true}, {"\u202f", true}, {"\u2009", true}, {"\u200b", false}, {"\ufeff", false}};
+    char *out = text;
+    while (*text) {
+        size_t i = (unsigned char)*text < 0x80 ? COUNT_OF(spaces) : 0;
+        while (i < COUNT_OF(spaces) && strncmp(text, spaces[i].unusual, strlen(spaces[i].unusual)) != 0)
+            i++;
+        if (i == COUNT_OF(spaces)) {
+            *out++ = *text++;
+            continue;
+        }
+        text += strlen(spaces[i].unusual);
+        if (spaces[i].has_width)
+            *out++ = ' ';
+    }
+    *out = '\0';
+}

@@ -13,4 +13,8 @@ int text_file_read(const char *path, size_t most_bytes, struct buffer *text, str
 /* Replaces with '?' whatever is not UTF-8, and control characters other than tab and newline. */
 void text_make_printable(char *text);
 
+/* Turns the unusual spaces that come with pasted text and formatted numbers into plain ones, or drops them if
+ * they have no width. */
+void text_make_plain(char *text);
+
 #endif

@@ -1,5 +1,7 @@
 #include "netsim/files/csv.h"
 
+#include "scenarios/text_file.h"
+
 /* Takes the quotes off a cell in place, and returns what follows it; NULL if they are not closed. */
 static char *unquote(char *cell)
 {
@@ -53,8 +55,7 @@ static int add_row(void *context, char *line, size_t number, struct error *error
 
 int csv_read(struct csv *csv, char *text, const char *path, struct error *error)
 {
-    for (char *space = text; (space = strstr(space, "\u00a0"));)
-        memset(space, ' ', strlen("\u00a0"));
+    text_make_plain(text);
     csv->separator = separator_of(text);
     if (lines_of_text(text, path, add_row, csv, error))
         return error_code(error);

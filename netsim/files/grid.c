@@ -29,8 +29,8 @@ bool cell_is_quantity(const struct quantity *quantity, const char *cell)
 
 bool cell_is_name(const char *cell)
 {
-    bool has_decimal_comma = strchr(cell, ',') && !cell[strspn(cell, "+-,0123456789")];
-    return !cell_is_unmeasured(cell) && !cell_is_cut(cell) && !has_decimal_comma &&
+    bool has_marks = strpbrk(cell, ", '") && !cell[strspn(cell, "+-,. '0123456789")];
+    return !cell_is_unmeasured(cell) && !cell_is_cut(cell) && !has_marks &&
            !cell_is_quantity(&quantity_number, cell) && !cell_is_quantity(&quantity_time, cell) &&
            !cell_is_quantity(&quantity_rate, cell);
 }

@@ -3,12 +3,13 @@
 #include <stdlib.h>
 
 #include "netsim/files/files.h"
-#include "netsim/files/grid.h"
+#include "netsim/files/numerals.h"
 
 struct matrix {
     struct grid grid;
     size_t *row_sites, *column_sites;
     bool of_bandwidths, round_trip;
+    char decimal_mark;
 };
 
 /* Named sites may come in any order. A name that repeats goes by its position. */
@@ -53,13 +54,9 @@ static int find_sites(struct matrix *matrix, struct map *map, struct error *erro
 
 static int read_cell(const struct matrix *matrix, struct map *map, char *cell, size_t at, struct error *error)
 {
-    char *comma = strchr(cell, ',');
     double bps = 0;
-    if (comma && strspn(comma + 1, "0123456789") == 3 && matrix->grid.csv.separator != ';')
-        return FAIL(error, ST_EINVAL, "is the comma in %.100s a decimal one? Write the number without it",
-                    cell);
-    if (comma)
-        *comma = '.';
+    if (cell_make_plain(cell, matrix->decimal_mark, error))
+        return error_code(error);
     if (cell_is_unmeasured(cell) || (matrix->of_bandwidths && cell_is_cut(cell) && !text_same(cell, "x")))
         return ST_OK;
     if (!matrix->of_bandwidths && !cell_is_cut(cell)) {
@@ -113,6 +110,7 @@ static int read_cells(struct matrix *matrix, struct map *map, struct error *erro
 {
     size_t n = matrix->grid.size, cut_off;
     find_units(matrix);
+    matrix->decimal_mark = grid_decimal_mark(&matrix->grid);
     if (matrix->of_bandwidths && !(map->measured = calloc(n * n, sizeof *map->measured)))
         return FAIL_NO_MEMORY(error);
     for (size_t row = 0; row < n; row++)

@@ -1,8 +1,10 @@
 /* Units, suggestions and bytes. */
+#include <locale.h>
+
 #include "base/bytes.h"
 #include "base/keys.h"
 #include "base/units.h"
-#include "tests/support/test.h"
+#include "tests/support/cli.h"
 
 static const struct {
     const struct quantity *quantity;
@@ -23,6 +25,14 @@ static const struct {
     {&quantity_number, "4e-3", "0.004"},
     {&quantity_size, "64k", "65536"},
     {&quantity_count, "2k", "2000"},
+    {&quantity_rate, "1 Mbit / s", "1Mbit/s"},
+    {&quantity_rate, "125 kB/sec", "1Mbit/s"},
+    {&quantity_time, "1 hour", "3600s"},
+    {&quantity_bytes, "2 GB", "2000000000"},
+    {&quantity_bytes, "1MiB", "1048576"},
+    {&quantity_count, "2.0", "2"},
+    {&quantity_count, "2.000", NULL},
+    {&quantity_size, "64kB", NULL},
     {&quantity_time, "40", NULL},
     {&quantity_time, "4m", NULL},
     {&quantity_rate, "1000", NULL},
@@ -48,6 +58,27 @@ START_TEST(quantities_have_one_spelling_or_are_refused)
     }
     quantity_print(spellings[_i].quantity, value, printed);
     ck_assert_str_eq(printed, spellings[_i].canonical);
+}
+END_TEST
+
+/* localedef exits with 1 to say that the other categories are missing. */
+START_TEST(a_programs_locale_changes_nothing)
+{
+    write_text("numbers",
+               "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \".\"\ngrouping 3\nEND LC_NUMERIC\n");
+    write_text("marks", "<escape_char> /\nCHARMAP\n<U002C> /x2c\n<U002E> /x2e\nEND CHARMAP\n");
+    shell(1, "localedef -c -i ./numbers -f ./marks ./comma");
+    setenv("LOCPATH", temp_path(""), 1);
+    ck_assert_ptr_nonnull(setlocale(LC_NUMERIC, "comma"));
+    double value;
+    char printed[QUANTITY_TEXT];
+    ASSERT_OK(quantity_parse(&quantity_time, "0.0015s", &value, &error));
+    quantity_print(&quantity_time, value, printed);
+    ck_assert_str_eq(printed, "1.5ms");
+    ck_assert_int_eq(quantity_parse(&quantity_number, "0,5", &value, &error), ST_EINVAL);
+    text_format(printed, sizeof printed, "%g", 0.5);
+    ck_assert_str_eq(printed, "0,5");
+    setlocale(LC_NUMERIC, "C");
 }
 END_TEST
 
@@ -83,6 +114,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, quantities_have_one_spelling_or_are_refused, 0, COUNT_OF(spellings));
+    tcase_add_test(tests, a_programs_locale_changes_nothing);
     tcase_add_test(tests, a_misspelt_name_gets_the_nearest);
     tcase_add_test(tests, varints_come_back_and_keep_to_their_bounds);
 }

@@ -61,6 +61,28 @@ static const char *const latency_matrices[] = {
     "site,7,3,9\n7,0,10,20\n3,10,0,30\n9,20,30,0\n",
 };
 
+/* From site 0, and back. */
+static const struct {
+    const char *text;
+    double there, back;
+} formatted[] = {{"0,\"1,080.25\"\n\"1,500\",0\n", 1080.25, 1500},
+                 {"0;1.080\n20,5;0\n", 1080, 20.5},
+                 {"0;1,080\n1.500;0\n", 1.08, 1.5},
+                 {"0;1.080\n1.500,5;0\n", 1080, 1500.5},
+                 {"0;1\u202f080,25\n1 500,5;0\n", 1080.25, 1500.5},
+                 {"0;1'080.25\n1.500;0\n", 1080.25, 1.5},
+                 {"0\t1,080\n0,125\t0\n", 1.08, 0.125}};
+
+START_TEST(a_spreadsheet_may_mark_thousands)
+{
+    use_file(2, "m.csv", formatted[_i].text);
+    start();
+    ASSERT_IS(ms(0, 1), formatted[_i].there);
+    ASSERT_IS(ms(1, 0), formatted[_i].back);
+    network_free(&network);
+}
+END_TEST
+
 START_TEST(a_matrix_means_the_same_however_it_is_written)
 {
     use_file(3, "m.csv", latency_matrices[_i]);
@@ -265,6 +287,7 @@ static const struct {
     {"file", ",a,b\n\na,0,1\nb,1,0,4\n", "f:4: the matrix is ragged"},
     {"file", "0,1,2\n1,0,3\n", "f:2: the matrix is not square"},
     {"file", "0,5,2\n1,0,-3\n2,3,0\n", "f:2: the latency -3 is negative"},
+    {"file", "0,\"1,080\"\n1,0\n", "f:1: is the comma in 1,080 a decimal one?"},
     {"file", "0,fast\n1,0\n", "f:1:"},
     {"file", "0,1\n80000,0\n", "f:2: the latency 80000 is over 10 s"},
     {"file", "0,1,inf\n1,0,inf\ninf,inf,0\n", "f:3: the network is disconnected"},
@@ -333,6 +356,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_spreadsheet_may_mark_thousands, 0, COUNT_OF(formatted));
     tcase_add_loop_test(tests, a_matrix_means_the_same_however_it_is_written, 0, COUNT_OF(latency_matrices));
     tcase_add_test(tests, measurements_are_used_as_they_are);
     tcase_add_loop_test(tests, a_graph_is_routed_by_least_latency, 0, COUNT_OF(graphs));

@@ -14,6 +14,9 @@ static const char *const untidy[] = {
     "[engine]\rcodec = \"raw,topk:fraction=1%\"\r[network]\rbandwidth\xc2\xa0= 1 "
     "Mbps\r[workload]\rtype=impulse\r"
     "[run]\rseed = 1,2,3\rtarget_error = .01\r[run]\rduration = 2 sec\r",
+    "[run];mine\nduration = 2 secs; or more\nseed = 1, 2, 3,\ntarget_error = 1e-2#close\n\ufeff[workload]\n"
+    "type = impulse;one\n[network]\nlatency = \"40\u202fms\";far\nbandwidth = 1e6 bit/s\n[engine]\n"
+    "codec = raw, topk:fraction=0.01# see ./notes\n",
 };
 
 START_TEST(an_untidy_file_means_what_a_clean_one_does)
@@ -24,7 +27,7 @@ START_TEST(an_untidy_file_means_what_a_clean_one_does)
     ASSERT_HAS(expected, "; 6 runs\n[run]\nbackend = sim\nduration = 2s\n");
     ck_assert_str_eq(shell(0, "stbench check untidy.ini"), expected);
     ck_assert_str_eq(shell(0, "iconv -t UTF-16 clean.ini >wide.ini; stbench check wide.ini"), expected);
-    ck_assert_str_eq(shell(0, "(printf ';%%09999d\\n' 0; cat clean.ini) >long.ini; stbench check long.ini"),
+    ck_assert_str_eq(shell(0, "(printf ';%%0199999d\\n' 0; cat clean.ini) >long.ini; stbench check long.ini"),
                      expected);
 }
 END_TEST
@@ -56,6 +59,15 @@ static const struct {
     {"[run]\nseed = 1..200\n[network]\nnodes = 1..100", "x.ini:4: this makes more than 10000 combinations"},
     {"[run]\ntarget_error = 0,5", "x.ini:2: target_error: is \"0,5\" one number or a list?"},
     {"[network]\nlatency = 40", "x.ini:2: latency: \"40\" is not a time with its unit"},
+    {"[network]\nlatency = 10ms;20ms", "x.ini:2: latency: is \"10ms;20ms\" a list?"},
+    {"[network]\nbandwidth = 1000000", "x.ini:2: bandwidth: \"1000000\" is not a rate with its unit"},
+    {"[network]\nbandwidth = 1 MBPS", "x.ini:2: bandwidth: is \"1 MBPS\" bits or bytes"},
+    {"[workload]\nsteps = 1.000", "x.ini:2: steps: does the point in \"1.000\" mark thousands?"},
+    {"[engine]\ncodec = topk:fraction=0,5", "x.ini:2: codec: a comma starts another codec"},
+    {"[engine]\ncodec = auto:bits=1, 2", "x.ini:2: codec: a comma starts another codec"},
+    {"[network]\nnodes = 4097", "x.ini:2: nodes: 4097 is outside the range 1 to 4096"},
+    {"[workload]\ntype = walk\nelements = 1025G", "x.ini:3: elements: 1025G is outside the range"},
+    {"[run]\nseed = 1..1e15", "x.ini:2: seed has more than 10000 values"},
     {"[network]\nlatency = -1ms", "outside the range"},
     {"[engine]\ncodec = raw, sing", "x.ini:2: codec: unknown codec \"sing\"; did you mean \"sign\"?"},
     {"[engine]\ncodec = \"raw", "x.ini:2: codec: a quote is not closed"},
@@ -109,9 +121,22 @@ START_TEST(paths_are_relative_to_the_file_and_in_set_to_the_working_directory)
 }
 END_TEST
 
+START_TEST(paths_sizes_and_fractions_sweep_too)
+{
+    shell(0, "seq 9999 >a; seq 8888 >b,c");
+    write_text("x.ini", "[workload]\ncorpus = 'b,c', ~/a\nvalidation = 1k..1025\n[network]\nloss = 0,0.01\n");
+    ASSERT_HAS(
+        shell(0, "HOME=$PWD stbench check x.ini | tee once.ini; stbench check once.ini | cmp - once.ini"),
+        "; 8 runs");
+    ASSERT_HAS(shell(0, "stbench check x.ini --set workload.corpus=b,c"), "; 4 runs");
+    ASSERT_HAS(shell(0, "cp a b; stbench check x.ini --set workload.corpus=a,b"), "; 8 runs");
+}
+END_TEST
+
 static const struct {
     const char *words, *complaint;
 } misuses[] = {
+    {"check /dev/zero", "larger than the limit of 1048576 bytes"},
     {"", "usage:"},
     {"rnu", "did you mean \"run\"?"},
     {"run", "needs FILE.ini"},
@@ -146,6 +171,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_bad_scenario_is_refused_with_place_and_cause_before_anything_is_made, 0,
                         COUNT_OF(faults));
     tcase_add_test(tests, paths_are_relative_to_the_file_and_in_set_to_the_working_directory);
+    tcase_add_test(tests, paths_sizes_and_fractions_sweep_too);
     tcase_add_loop_test(tests, bad_usage_exits_with_2, 0, COUNT_OF(misuses));
     tcase_add_test(tests, help_and_the_manual_come_from_the_tables);
 }

@@ -10,8 +10,9 @@
 static const struct {
     const struct key_type *type;
     const char *name;
-} units[] = {{&key_time, "time"},     {&key_rate, "rate"},        {&key_size, "size"}, {&key_count, "count"},
-             {&key_number, "number"}, {&key_switch, "yes or no"}, {&key_path, "path"}, {&key_codec, "codec"}};
+} units[] = {{&key_time, "time"},        {&key_rate, "rate"},   {&key_size, "size"},
+             {&key_bytes, "bytes"},      {&key_count, "count"}, {&key_number, "number"},
+             {&key_switch, "yes or no"}, {&key_path, "path"},   {&key_codec, "codec"}};
 
 static const char *unit_of(const struct key *key)
 {
@@ -26,7 +27,7 @@ static void print_limit(const struct key_type *type, double limit)
 {
     char text[QUANTITY_TEXT];
     quantity_print(type->quantity, limit, text);
-    if (type == &key_size && limit >= 0x1p30 && fmod(limit, 0x1p30) == 0)
+    if ((type == &key_size || type == &key_bytes) && limit >= 0x1p30 && fmod(limit, 0x1p30) == 0)
         printf("%.0fG", limit / 0x1p30);
     else if (type != &key_rate && limit >= 1e6 && limit == pow(10, round(log10(limit))))
         printf("%g%s", limit, type == &key_time ? "s" : "");

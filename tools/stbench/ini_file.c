@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "scenarios/text_file.h"
 
-enum { MOST_BYTES = 1 << 20, LONGEST_LINE = 1 << 16 };
+enum { MOST_BYTES = 1 << 20 };
 
 struct parse {
     char *rest;
@@ -22,8 +22,8 @@ static bool is_quote(char c)
     return c == '"' || c == '\'';
 }
 
-/* A comment starts the line or follows a space. A quote counts only where an item starts, so that an
- * apostrophe in a path is none. */
+/* A comment starts the line, or follows a space or a heading. A quote counts only where an item starts, so
+ * that an apostrophe in a path is none. */
 static void cut_comment(char *line)
 {
     bool item_starts = false;
@@ -31,7 +31,8 @@ static void cut_comment(char *line)
         char *closing = item_starts && is_quote(*c) ? strchr(c + 1, *c) : NULL;
         if (closing) {
             c = closing;
-        } else if ((*c == ';' || *c == '#') && (c == line || text_is_space(c[-1]))) {
+        } else if ((*c == ';' || *c == '#') &&
+                   (c == line || text_is_space(c[-1]) || (*line == '[' && c[-1] == ']'))) {
             *c = '\0';
             return;
         }
@@ -45,8 +46,8 @@ static char *cut_line(struct parse *parse)
     parse->rest = *end ? end + 1 + (end[0] == '\r' && end[1] == '\n') : NULL;
     parse->line++;
     *end = '\0';
-    for (char *space; (space = strstr(line, "\u00a0"));) /* no-break spaces come with pasted text */
-        memset(space, ' ', strlen("\u00a0"));
+    text_make_plain(line);
+    line = text_trim(line);
     cut_comment(line);
     return text_trim(line);
 }
@@ -87,7 +88,7 @@ int ini_read(const char *path, ini_line_handler *handle, void *context, struct e
 {
 #ifdef HAVE_INI_SETTINGS /* Debian's inih is configured at run time; elsewhere a line has 199 bytes at most \
                           */
-    ini_max_line = LONGEST_LINE;
+    ini_max_line = MOST_BYTES;
     ini_allow_inline_comments = false;
 #endif
     struct buffer text = {0};

@@ -2,10 +2,9 @@
 
 #include <limits.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "base/units.h"
 #include "tools/stbench/ini_file.h"
+#include "tools/stbench/scenario_values.h"
 
 static size_t index_of(const struct scenario *scenario, const char *heading, const char *name)
 {
@@ -199,112 +198,12 @@ struct run_key scenario_key(const struct scenario *scenario, const struct entry 
     return (struct run_key){0};
 }
 
-static int make_absolute(const struct scenario *scenario, const struct entry *entry, const char *path,
-                         char out[2 * PATH_MAX], struct error *error)
-{
-    char folder[PATH_MAX], resolved[PATH_MAX];
-    const char *slash = entry->from_file ? strrchr(scenario->path, '/') : NULL;
-    text_format(folder, sizeof folder, "%.*s.", slash ? (int)(slash + 1 - scenario->path) : 0,
-                scenario->path);
-    if (!realpath(folder, resolved))
-        return FAIL(error, ST_EINVAL, "cannot find the folder that %.200s is relative to", path);
-    text_format(out, 2 * PATH_MAX, "%s/%s", resolved, strncmp(path, "./", 2) == 0 ? path + 2 : path);
-    return ST_OK;
-}
-
-static int add_value(const struct scenario *scenario, struct entry *entry, struct run_key key,
-                     const char *item, struct error *error)
-{
-    char absolute[2 * PATH_MAX], canonical[KEY_TEXT];
-    bool relative = key.key->type->is_path && key.key->type->is_path(item) && item[0] && item[0] != '/';
-    if ((relative && make_absolute(scenario, entry, item, absolute, error)) ||
-        run_key_canonical(key, relative ? absolute : item, canonical, error))
-        return error_code(error);
-    if (entry->count == MAX_COMBINATIONS)
-        return FAIL(error, ST_EINVAL, "%s has more than %d values", entry->name, MAX_COMBINATIONS);
-    for (size_t i = 0; i < entry->count; i++)
-        if (strcmp(entry->values[i], canonical) == 0)
-            return FAIL(error, ST_EINVAL, "%s lists %.200s twice", entry->name, canonical);
-
-    char **values = realloc(entry->values, (entry->count + 1) * sizeof *values);
-    if (!values)
-        return FAIL_NO_MEMORY(error);
-    entry->values = values;
-    if (!(values[entry->count] = strdup(canonical)))
-        return FAIL_NO_MEMORY(error);
-    entry->count++;
-    return ST_OK;
-}
-
-static int add_range(const struct scenario *scenario, struct entry *entry, struct run_key key, char *item,
-                     struct error *error)
-{
-    char *dots = strstr(item, "..");
-    double first, last;
-    *dots = '\0';
-    if (quantity_parse(&quantity_count, text_trim(item), &first, error) ||
-        quantity_parse(&quantity_count, text_trim(dots + 2), &last, error))
-        return FAIL_IN(error, "%s", entry->name);
-    if (first > last)
-        return FAIL(error, ST_EINVAL, "%s: the range runs backwards", entry->name);
-    for (size_t i = 0; first + (double)i <= last; i++) {
-        char number[QUANTITY_TEXT];
-        quantity_print(&quantity_count, first + (double)i, number);
-        if (add_value(scenario, entry, key, number, error))
-            return error_code(error);
-    }
-    return ST_OK;
-}
-
-/* Whether a comma with digits on both sides may be meant as part of one number, as in 0,5 or 65,536. */
-static bool has_doubtful_comma(const char *text, const struct key_type *type)
-{
-    static const char digits[] = "0123456789";
-    for (const char *item = text; type->quantity && item; item = strchr(item + 1, ',')) {
-        item += strspn(item, ", \t\"'");
-        size_t before = strspn(item, digits),
-               after = item[before] == ',' ? strspn(item + before + 1, digits) : 0;
-        bool thousands = after == 3 && before <= 3 && (type == &key_size || item[before + 1] == '0');
-        if (before > 0 && after > 0 && (thousands || (type != &key_count && type != &key_size)))
-            return true;
-        if (!*item)
-            break;
-    }
-    return false;
-}
-
-static int read_values(const struct scenario *scenario, struct entry *entry, struct error *error)
-{
-    struct run_key key = scenario_key(scenario, entry);
-    if (!key.key)
-        return explain_unknown(scenario, entry, error);
-    const struct key_type *type = key.key->type;
-    if (has_doubtful_comma(entry->text, type))
-        return FAIL(error, ST_EINVAL,
-                    "%s: is \"%.200s\" one number or a list? Write a number without a comma, as in 0.5 or "
-                    "65536, and a list with a space after each",
-                    entry->name, entry->text);
-
-    for (char *rest = entry->text; rest;) {
-        char *quoted = ini_item(&rest, type->free_text);
-        if (!quoted)
-            return FAIL(error, ST_EINVAL, "%s: a quote is not closed, or text follows it", entry->name);
-        for (char *list = quoted; list;) { /* quotes round a whole list are common */
-            char *item = type->free_text ? list : text_field(&list, ',');
-            list = type->free_text ? NULL : list;
-            if (type == &key_count && strstr(item, "..") ? add_range(scenario, entry, key, item, error)
-                                                         : add_value(scenario, entry, key, item, error))
-                return error_code(error);
-        }
-    }
-    return ST_OK;
-}
-
 static int read_entry(struct scenario *scenario, struct entry *entry, struct error *error)
 {
     if (entry->count > 0)
         return ST_OK;
-    if (read_values(scenario, entry, error))
+    struct run_key key = scenario_key(scenario, entry);
+    if (key.key ? entry_read_values(scenario, entry, key, error) : explain_unknown(scenario, entry, error))
         return FAIL_IN(error, "%s", entry->where);
     scenario->combinations *= entry->count;
     if (scenario->combinations > MAX_COMBINATIONS)

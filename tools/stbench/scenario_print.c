@@ -5,8 +5,8 @@
 
 static void print_value(const char *value, FILE *out)
 {
-    bool plain =
-        !strpbrk(value, ";#") && !strchr(" \t\"'", value[0]) && !text_is_space(value[strlen(value) - 1]);
+    bool plain = !strpbrk(value, value[0] == '/' ? ";#," : ";#") && !strchr(" \t\"'", value[0]) &&
+                 !text_is_space(value[strlen(value) - 1]);
     const char *quote = plain ? "" : strchr(value, '"') ? "'" : "\"";
     fprintf(out, "%s%s%s", quote, value, quote);
 }

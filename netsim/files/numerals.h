@@ -1,0 +1,14 @@
+/* Numbers as spreadsheets format them: 1,080.25, 1.080,25, 1 080,25 or 1'080.25. */
+#ifndef NETSIM_FILES_NUMERALS_H
+#define NETSIM_FILES_NUMERALS_H
+
+#include "netsim/files/grid.h"
+
+/* '.' or ',', if the cells that leave no doubt agree. Where there are none, ';' if semicolons part the cells,
+ * and then either mark is decimal. Otherwise 0. */
+char grid_decimal_mark(const struct grid *grid);
+
+/* Drops the marks between thousands, and makes the decimal one a point. Fails if 1,080 could be either. */
+int cell_make_plain(char *cell, char decimal_mark, struct error *error);
+
+#endif
