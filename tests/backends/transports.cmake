@@ -1,4 +1,5 @@
 # Transports and launchers.
+add_dependencies(backends_transports abstract)
 
 add_executable(ranks backends/ranks.c)
 target_link_libraries(ranks PRIVATE st_engine)
@@ -10,6 +11,6 @@ foreach(module ${st_mpi_modules})
   target_link_libraries(${name} PRIVATE sharedtensor ${libraries})
   set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS ${exported})
 endforeach()
-foreach(launcher hosts slurm torchrun)
+foreach(launcher openmpi mpich hosts slurm torchrun)
   add_script_test(launchers_${launcher} ${CMAKE_CURRENT_SOURCE_DIR}/backends/launchers.sh ${launcher} ${PROJECT_BINARY_DIR})
 endforeach()

@@ -34,7 +34,7 @@ struct command {
 
 extern const struct command command_init, command_run, command_check, command_compare, command_plot,
     command_codecs, command_chaos, command_keys, command_keygen, command_serve, command_status, command_hosts,
-    command_agent;
+    command_transport, command_agent;
 
 /* What `run` ends with. */
 int show_batch(const struct arguments *arguments, int64_t batch, struct error *error);

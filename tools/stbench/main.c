@@ -7,9 +7,9 @@
 #include "tools/stbench/commands.h"
 
 static const struct command *const commands[] = {
-    &command_init,   &command_run,   &command_check, &command_compare, &command_plot,
-    &command_codecs, &command_chaos, &command_keys,  &command_keygen,  &command_serve,
-    &command_status, &command_hosts, &command_agent};
+    &command_init,   &command_run,   &command_check,     &command_compare, &command_plot,
+    &command_codecs, &command_chaos, &command_keys,      &command_keygen,  &command_serve,
+    &command_status, &command_hosts, &command_transport, &command_agent};
 
 #define AT(member) offsetof(struct arguments, member)
 
