@@ -88,6 +88,24 @@ START_TEST(ranks_share_out_a_sweep_and_get_the_same_rows)
 }
 END_TEST
 
+START_TEST(a_job_of_one_rank_is_just_this_machine)
+{
+    prepare(walk);
+    launch(0, 1, "stbench run --no-plot x.ini --set run.duration=100ms");
+    ck_assert(query("SELECT nodes FROM runs") == 4);
+}
+END_TEST
+
+START_TEST(a_pbs_script_takes_the_slots_of_its_node_file)
+{
+    prepare(walk);
+    write_text("nodes", "localhost\nlocalhost\nlocalhost\n");
+    shell(0,
+          "PBS_JOBID=1.pbs PBS_NODEFILE=nodes " ON_HOSTS "x.ini --set run.duration=100ms && test ! -e pids");
+    ck_assert(query("SELECT nodes FROM runs WHERE status = 'done'") == 3);
+}
+END_TEST
+
 START_TEST(a_bad_scenario_is_reported_once_and_ends_all_ranks)
 {
     prepare("[run]\nbackend = tcp\nduraton = 1s\n");
@@ -182,6 +200,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, sketches_give_the_error_that_the_oracle_does);
     tcase_add_test(tests, ranks_time_an_impulse_to_the_frame);
     tcase_add_test(tests, ranks_share_out_a_sweep_and_get_the_same_rows);
+    tcase_add_test(tests, a_job_of_one_rank_is_just_this_machine);
+    tcase_add_test(tests, a_pbs_script_takes_the_slots_of_its_node_file);
     tcase_add_test(tests, a_bad_scenario_is_reported_once_and_ends_all_ranks);
     tcase_add_test(tests, training_across_hosts_has_losses_and_text);
     tcase_add_test(tests, faults_play_out_across_hosts);

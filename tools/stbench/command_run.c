@@ -19,7 +19,7 @@ static int load(struct plan *plan, const struct arguments *arguments, struct err
     char nodes[KEY_TEXT], *settings[MAX_SETTINGS + 1] = {nodes};
     struct error unloaded = {0};
     scenario_load(&plan->scenario, path, arguments->settings, arguments->setting_count, &unloaded);
-    if (muster_find(&plan->muster, arguments, !unloaded.code && fit_wants_hosts(&plan->scenario), error))
+    if (fit_muster(&plan->muster, arguments, unloaded.code ? NULL : &plan->scenario, error))
         return error_code(error);
     *error = unloaded;
     if (unloaded.code || !fit_nodes(&plan->muster, &plan->scenario, nodes))

@@ -4,23 +4,42 @@
 
 #include "tools/stbench/backend.h"
 
-bool fit_wants_hosts(const struct scenario *scenario)
+static bool any_backend(const struct scenario *scenario, bool (*is_it)(const struct backend *))
 {
     const struct entry *entry = scenario_find(scenario, SECTION_RUN, "backend");
     for (size_t i = 0; entry && i < entry->count; i++) {
         struct error unused;
-        const struct backend *backend =
-            backend_at((size_t)text_choose(entry->values[i], backend_names, NULL, "", "", &unused));
-        if (backend->real && !backend->one_machine)
+        if (is_it(backend_at((size_t)text_choose(entry->values[i], backend_names, NULL, "", "", &unused))))
             return true;
     }
     return false;
 }
 
+static bool crosses_hosts(const struct backend *backend)
+{
+    return backend->real && !backend->one_machine;
+}
+
+static bool needs_ranks(const struct backend *backend)
+{
+    return backend->in_process;
+}
+
+/* A job of one rank, such as the shell of `srun --pty`, is just this machine. */
+int fit_muster(struct muster *muster, const struct arguments *arguments, const struct scenario *scenario,
+               struct error *error)
+{
+    if (muster_find(muster, arguments, scenario && any_backend(scenario, crosses_hosts), error))
+        return error_code(error);
+    if (muster_is_job(muster) && muster->slots == 1 && !(scenario && any_backend(scenario, needs_ranks)))
+        muster->slots = 0;
+    return ST_OK;
+}
+
 bool fit_nodes(const struct muster *muster, const struct scenario *scenario, char setting[KEY_TEXT])
 {
     const struct entry *nodes = scenario_find(scenario, SECTION_NETWORK, "nodes");
-    if (muster->slots == 0 || !fit_wants_hosts(scenario) ||
+    if (muster->slots == 0 || !any_backend(scenario, crosses_hosts) ||
         (nodes && (!nodes->from_file || nodes->count > 1)))
         return false;
     if (nodes && strtoul(nodes->values[0], NULL, 10) != muster->slots && muster->job.rank == 0)

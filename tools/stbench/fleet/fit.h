@@ -4,8 +4,9 @@
 
 #include "tools/stbench/fleet/muster.h"
 
-/* Whether some run is on a real backend that crosses hosts. */
-bool fit_wants_hosts(const struct scenario *scenario);
+/* muster_find, for a scenario. That is NULL if it could not be read. */
+int fit_muster(struct muster *muster, const struct arguments *arguments, const struct scenario *scenario,
+               struct error *error);
 
 /* A real run gets a node for each slot, unless --set or a list says how many it has. If so this gives
  * `setting`, as one more for scenario_load, and returns true. */

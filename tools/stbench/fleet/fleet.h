@@ -75,8 +75,9 @@ void fleet_stop(struct fleet *fleet);
 
 /* Ways to come by a fleet. */
 
-/* `ssh` is a command for the shell, or "" for the default. */
-int fleet_open_ssh(struct fleet *fleet, const struct host_list *list, const char *ssh, struct error *error);
+/* `ssh` is a command for the shell, or "" for the default. With `spare_self`, this machine needs no login. */
+int fleet_open_ssh(struct fleet *fleet, const struct host_list *list, const char *ssh, bool spare_self,
+                   struct error *error);
 
 /* One agent on this machine, which has the scenario already. */
 int fleet_open_here(struct fleet *fleet, const struct scenario *scenario, size_t slots, struct error *error);

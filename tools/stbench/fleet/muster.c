@@ -51,7 +51,8 @@ int muster_open(struct muster *muster, const struct arguments *arguments, const 
         return fleet_open_job(&muster->fleet, &muster->job, engine_setting(scenario, "key_file"),
                               strcmp(engine_setting(scenario, "trust"), "network") == 0, error);
     interruption_catch();
-    return fleet_open_ssh(&muster->fleet, &muster->list, arguments->ssh, error);
+    return fleet_open_ssh(&muster->fleet, &muster->list, arguments->ssh,
+                          !arguments->hosts[0] && !arguments->hostfile[0], error);
 }
 
 void muster_dismiss(struct muster *muster)

@@ -13,7 +13,7 @@ struct muster {
     pid_t opened_by;
 };
 
-/* Contacts nobody. With `by_node_file`, a PBS job's script takes the job's hosts, if they are several. End it
+/* Contacts nobody. With `by_node_file`, a PBS job's script takes the job's hosts. End it
  * whatever the result. */
 int muster_find(struct muster *muster, const struct arguments *arguments, bool by_node_file,
                 struct error *error);

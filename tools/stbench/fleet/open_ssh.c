@@ -19,6 +19,8 @@ enum { LOGINS_AT_ONCE = 8, NOT_FOUND = 127 };
 /* The user's command comes first, and ssh takes the first value that it is given for an option. */
 #define SSH_OPTIONS " -T -o BatchMode=yes -o ConnectTimeout=20 \"$@\""
 
+#define WITHOUT_SSH "unset SSH_CONNECTION; exec sh -c \"exec $2\""
+
 /* This program by the same path if the host has it, as on a shared disk. The quoting suits any login shell.
  */
 static void write_remote_command(struct buffer *command)
@@ -34,12 +36,13 @@ static void write_remote_command(struct buffer *command)
     put_bytes(command, "'", 2);
 }
 
-/* In a session of its own, ssh neither asks the terminal for anything nor gets its Ctrl-C. */
+/* In a session of its own, ssh neither asks the terminal for anything nor gets its Ctrl-C. `ssh` is NULL for
+ * this machine. */
 static _Noreturn void become_ssh(const char *ssh, const char *host, int socket)
 {
     char script[KEY_TEXT + 128];
     struct buffer command = {0};
-    text_format(script, sizeof script, "exec %s" SSH_OPTIONS, ssh);
+    text_format(script, sizeof script, ssh ? "exec %s" SSH_OPTIONS : WITHOUT_SSH, ssh);
     write_remote_command(&command);
     signal(SIGPIPE, SIG_DFL);
     if (!command.failed && setsid() >= 0 && dup2(socket, STDIN_FILENO) >= 0 &&
@@ -106,7 +109,19 @@ static int await_agent(struct fleet_host *host, struct error *error)
                : fleet_greet(host, hello.body, &unused, error);
 }
 
-int fleet_open_ssh(struct fleet *fleet, const struct host_list *list, const char *ssh, struct error *error)
+/* Either name may lack the domain. */
+static bool is_self(const char *name)
+{
+    char own[HOST_TEXT] = "";
+    gethostname(own, sizeof own - 1);
+    size_t shorter = min_size(strlen(own), strlen(name));
+    const char *rest = strlen(own) > shorter ? own + shorter : name + shorter;
+    return text_same(name, "localhost") || ip_is_loopback(name) ||
+           (strncasecmp(own, name, shorter) == 0 && (!*rest || *rest == '.'));
+}
+
+int fleet_open_ssh(struct fleet *fleet, const struct host_list *list, const char *ssh, bool spare_self,
+                   struct error *error)
 {
     const char *preferred = getenv("STBENCH_SSH");
     ssh = ssh[0] ? ssh : preferred && preferred[0] ? preferred : "ssh";
@@ -114,7 +129,8 @@ int fleet_open_ssh(struct fleet *fleet, const struct host_list *list, const char
         return error_code(error);
     for (size_t started = 0, greeted = 0; greeted < list->count; greeted++) {
         for (; started < min_size(list->count, greeted + LOGINS_AT_ONCE); started++)
-            if (log_in(&fleet->hosts[started], &list->hosts[started], ssh, error))
+            if (log_in(&fleet->hosts[started], &list->hosts[started],
+                       spare_self && is_self(list->hosts[started].name) ? NULL : ssh, error))
                 return error_code(error);
         if (await_agent(&fleet->hosts[greeted], error))
             return FAIL_IN(error, "cannot start stbench on %s", list->hosts[greeted].name);
