@@ -58,7 +58,7 @@ typedef struct {
     int (*resolve)(const char *address, st_transport_place *out, char *why);
 
     /* Makes up an address at which this process can listen, and that those who reach `peer` can reach. Each
-     * id has another. Where `peer` is NULL, only this machine need reach it. */
+     * id has another. `peer` is NULL where stbench wants one to start a table at. */
     int (*nearby)(const char *peer, uint64_t id, char *out, char *why);
 
     int (*listen)(const char *address, st_transport_listener **out, char *why);

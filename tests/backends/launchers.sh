@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The address auto and the mpi transport, under real launchers.
+# The address auto, the mpi transport and stbench run, under real launchers.
 # Usage: launchers.sh openmpi|mpich|hosts|slurm|torchrun BUILD_FOLDER
 set -euo pipefail
 mode=$1 build=$2
@@ -20,7 +20,7 @@ fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-export LD_LIBRARY_PATH=$build TMPDIR=$work
+export LD_LIBRARY_PATH=$build TMPDIR=$work XDG_STATE_HOME=$work
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo UCX_TLS=self,sm
 openmpi=(mpirun.openmpi --bind-to none)
@@ -33,6 +33,16 @@ prints() {
     output=$(timeout 200 "${@:3}" 2>&1 </dev/null) && [[ $(grep -oE -- "$2" <<<"$output" | wc -l) == "$1" ]] && return
     printf '%s\nexpected success, and %s times: %s\n' "$output" "$1" "$2"
     return 1
+}
+
+# sweeps BACKENDS LAUNCHER...: three ranks run a scenario on each backend, and record it once, a node to a rank.
+sweeps() {
+    local backends
+    IFS=, read -ra backends <<<"$1"
+    rm -rf results
+    printf '[run]\nduration = 400ms\nsample = 100ms\n[workload]\ntype = impulse\nelements = 1k\n' >x.ini
+    prints 1 "Batch 1" "${@:2}" "$build/stbench" run x.ini --set "run.backend=$1" --no-plot
+    prints "${#backends[@]}" '^done\|3\|1$' sqlite3 results/stbench.db "SELECT status, nodes, bytes_sent > 0 FROM run"
 }
 
 under_mpirun() {
@@ -50,6 +60,7 @@ under_mpirun() {
     prints 1 "needs MPI_THREAD_MULTIPLE, and MPI runs at MPI_THREAD_SINGLE" "${mpirun[@]}" -n 1 "$build/tests/with_$mode" single
     prints 1 "has called MPI_Finalize" "${mpirun[@]}" -n 1 "$build/tests/with_$mode" finalized
     prints 1 "started 2 ranks, but MPI sees 1" "${mpirun[@]}" -n 1 env RANK=0 WORLD_SIZE=2 "$build/tests/with_$mode" multiple
+    sweeps mpi,tcp,sim "${mpirun[@]}" -n 3
 
     # A rank that fails ends the job, in which the other would wait for good.
     prints 1 "only the ranks from 0 to 1" env SHAREDTENSOR_OPTIONS="expect=2 join_timeout=1h" \
@@ -90,12 +101,15 @@ END
     prints 3 "openmpi [0-2] of 3" "${openmpi[@]}" -n 3 "$ranks" mpi:0
     prints 3 "mpich [0-2] of 3" "${mpich[@]}" -n 3 "$ranks" auto
     prints 3 "mpich [0-2] of 3" "${mpich[@]}" -n 3 "$ranks" mpi:0
+    sweeps mpi,tcp "${openmpi[@]}" -n 3
 }
 
 under_slurm() {
     prints 3 "slurm [0-2] of 3" srun -n 3 "$ranks" auto
     prints 3 "slurm [0-2] of 3" srun -n 3 --mpi=pmix "$ranks" mpi:0
     prints 3 "slurm [0-2] of 3" srun -n 3 --mpi=pmi2 "$ranks" mpi:0
+    sweeps tcp,sim srun -n 3
+    sweeps mpi srun -n 3 --mpi=pmix
     cat >job <<END
 #!/bin/sh
 "$ranks" auto
@@ -125,8 +139,9 @@ with sharedtensor.create_or_fetch("auto", numpy.full(1, 10 + rank, "f"), expect=
         time.sleep(0.01)
     print(f"rank {rank} holds {table.copy()[0]:g}.")
 END
-    prints 3 "rank [0-2] holds 13\." env PYTHONPATH="$build/python" \
-        unshare --net sh -c 'ip link set lo up && exec "$@"' - "$python" -m torch.distributed.run --nproc-per-node 3 train.py
+    local torchrun=(unshare --net sh -c 'ip link set lo up && exec "$@"' - "$python" -m torch.distributed.run --nproc-per-node 3)
+    PYTHONPATH=$build/python prints 3 "rank [0-2] holds 13\." "${torchrun[@]}" train.py
+    sweeps tcp,sim "${torchrun[@]}" --no-python
 }
 
 case $mode in
