@@ -58,6 +58,7 @@ add_script_test(scenarios_updates_torch ${pytest} all ${PROJECT_BINARY_DIR} test
 
 include(backends/transports.cmake)
 
+add_script_test(stbench_browser ${CMAKE_CURRENT_SOURCE_DIR}/stbench/browser.sh $<TARGET_FILE:stbench>)
 add_script_test(stbench_ssh ${CMAKE_CURRENT_SOURCE_DIR}/stbench/ssh.sh $<TARGET_FILE:stbench>)
 
 add_subdirectory(bindings)

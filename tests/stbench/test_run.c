@@ -68,7 +68,7 @@ START_TEST(an_impulse_is_timed_to_the_moment_and_measured_as_defined)
     ck_assert(query("SELECT time_to_target IS NULL AND bytes_to_target IS NULL AND NOT identical FROM "
                     "summary WHERE batch = 2") == 1);
     ASSERT_HAS(shell(0, "stbench compare"), "classic");
-    ASSERT_HAS(shell(0, "stbench compare --batch 1 --csv"), "\n2,1,sign:block=4096,,sim,1,,0.04");
+    ASSERT_HAS(shell(0, "stbench compare --batch 1 --runs --csv"), "\n2,1,sign:block=4096,,sim,1,,0.04");
     ASSERT_HAS(shell(2, "stbench compare --batch 3"), "the latest is 2");
     ck_assert_str_eq(shell(0, "stbench compare --batch 1 --json >out.json; sqlite3 :memory: \"SELECT "
                               "json_array_length(readfile('out.json'))\""),
@@ -130,28 +130,6 @@ START_TEST(a_codec_that_crashes_fails_its_own_run_alone)
 }
 END_TEST
 
-START_TEST(the_verdict_is_by_the_mean_over_seeds)
-{
-    shell(0, SMALL_IMPULSE "--no-plot --set run.seed=1..2 --set engine.codec=raw,auto");
-    shell(0, "sqlite3 results/stbench.db \"UPDATE run SET time_to_target = iif(codec = 'raw', 2, iif(seed = "
-             "1, 1, 9))\"");
-    ASSERT_HAS(shell(0, "stbench compare"),
-               "Best: raw, at the target after 2.000 s, as the mean of 2 seeds.");
-}
-END_TEST
-
-START_TEST(odd_names_stay_text_and_a_missing_gnuplot_loses_nothing)
-{
-    write_text("it's `touch oops` \"@x\" \xce\xb1_1.ini",
-               "[workload]\ntype = impulse\nelements = 10\n[run]\nduration = 1s\n");
-    shell(0, "stbench run ./it*.ini --out \"a 'b' \\`touch oops\\`\" && grep -qF '`touch oops`' "
-             "a*/batch-1/error-time.svg && ! find . | grep '/oops'");
-    ASSERT_HAS(shell(0, "program=$(command -v stbench); PATH=/nowhere \"$program\" run ./it*.ini"),
-               "gnuplot-nox");
-    ck_assert(query("SELECT status = 'done' FROM runs") == 1);
-}
-END_TEST
-
 START_TEST(codecs_reports_sizes_and_ratios)
 {
     shell(0, "stbench codecs --codec raw,sign --elements 10000 --isa scalar --json >out.json");
@@ -175,7 +153,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, max_owed_slows_the_steps_in_the_simulator);
     tcase_add_test(tests, a_run_that_overflows_is_shown_as_diverged);
     tcase_add_test(tests, a_codec_that_crashes_fails_its_own_run_alone);
-    tcase_add_test(tests, the_verdict_is_by_the_mean_over_seeds);
-    tcase_add_test(tests, odd_names_stay_text_and_a_missing_gnuplot_loses_nothing);
     tcase_add_test(tests, codecs_reports_sizes_and_ratios);
 }

@@ -87,7 +87,9 @@ START_TEST(a_foreign_or_newer_database_is_refused_untouched)
         SQL "'CREATE TABLE mine (x)'", "echo some notes of mine >results/stbench.db",
         TINY "; " SQL "\"PRAGMA user_version = 2; UPDATE run SET status = 'queued'\""};
     static const char *const complaints[] = {"another program's", "not a database", "format version 2"};
-    static const char *const commands[] = {TINY, TINY "--resume", "stbench compare", "stbench plot"};
+    static const char *const commands[] = {TINY,           TINY "--resume",  "stbench compare",
+                                           "stbench plot", "stbench report", "stbench recommend",
+                                           "stbench list"};
     shell(0, "mkdir results; %s; cp -r results before", makers[_i]);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         ASSERT_HAS(shell(2, "%s", commands[i]), complaints[_i]);
@@ -99,7 +101,7 @@ START_TEST(a_database_of_format_1_opens_whole)
 {
     shell(0, "mkdir results; " SQL "<\"$top/tests/stbench/format-1.sql\"");
     ASSERT_HAS(shell(0, "stbench compare"), "Best: auto");
-    shell(0, "stbench plot && " TINY);
+    shell(0, "stbench plot && stbench report && stbench recommend && stbench list && " TINY);
     ck_assert(query("SELECT count(*) FROM samples JOIN runs USING (run_id) WHERE batch = 1") == 12);
 }
 END_TEST

@@ -2,10 +2,9 @@
 #ifndef STBENCH_COMMANDS_H
 #define STBENCH_COMMANDS_H
 
-#include <sqlite3.h>
-
 #include "base/keys.h"
 #include "tools/stbench/sheet.h"
+#include "tools/stbench/study/batches.h"
 
 enum { EXIT_DONE = 0, EXIT_RUN_FAILED = 1, EXIT_BAD_INPUT = 2, MAX_SETTINGS = 128 };
 
@@ -17,10 +16,12 @@ struct arguments {
 
     char out[KEY_TEXT], codec[KEY_TEXT], isa[KEY_TEXT], device[KEY_TEXT];
     char hosts[KEY_TEXT], hostfile[KEY_TEXT], ssh[KEY_TEXT];
-    size_t jobs, batch, elements, distribution, seeds, seed;
+    size_t jobs, elements, distribution, seeds, seed;
     char input[KEY_TEXT], tensors[KEY_TEXT];
     size_t series, step;
-    bool resume, no_plot, json, csv, verify, alone, prometheus;
+    struct batches batches;
+    double max_bitrate_bps, max_overshoot; /* NaN unless given */
+    bool runs, resume, no_plot, json, csv, verify, alone, prometheus;
 };
 
 struct command {
@@ -32,21 +33,11 @@ struct command {
     int (*run)(const struct arguments *arguments, struct error *error);
 };
 
-extern const struct command command_init, command_run, command_check, command_compare, command_plot,
-    command_codecs, command_chaos, command_keys, command_keygen, command_serve, command_status, command_hosts,
-    command_transport, command_agent;
+extern const struct command command_init, command_run, command_check, command_compare, command_recommend,
+    command_report, command_plot, command_list, command_codecs, command_chaos, command_keys, command_keygen,
+    command_serve, command_status, command_hosts, command_transport, command_agent;
 
 /* What `run` ends with. */
 int show_batch(const struct arguments *arguments, int64_t batch, struct error *error);
-int compare_batch(sqlite3 *db, int64_t batch, enum sheet_format format, struct error *error);
-int plot_batch(sqlite3 *db, int64_t batch, const char *folder, FILE *report, struct error *error);
-
-/* The runs of batch ?1 that people are shown: all but the solo runs that another learning rate beat. */
-#define SHOWN_RUNS                                                                                 \
-    "(SELECT * FROM run AS this WHERE batch = ?1 AND (codec != 'solo' OR id = (SELECT id FROM run" \
-    " WHERE batch = ?1 AND codec = 'solo'"                                                         \
-    " AND json_remove(settings, '$.workload.learning_rate') = json_remove(this.settings, "         \
-    "'$.workload.learning_rate')"                                                                  \
-    " ORDER BY final_loss NULLS LAST, id LIMIT 1)))"
 
 #endif

@@ -1,6 +1,7 @@
 #include "tools/stbench/figure.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -9,11 +10,11 @@
 #include "tools/stbench/files.h"
 #include "tools/stbench/store.h"
 
-int figure_begin(struct figure *figure, const struct gallery *gallery, const char *name, int width,
-                 int height, struct error *error)
+int figure_begin(struct figure *figure, int width, int height, struct error *error)
 {
-    *figure = (struct figure){gallery, name, file_create(gallery->folder, name, "gp", error),
-                              file_create(gallery->folder, name, "dat", error), 0};
+    const char *name = figure->name;
+    figure->script = file_create(figure->folder, name, "gp", error);
+    figure->data = file_create(figure->folder, name, "dat", error);
     if (!figure->script || !figure->data)
         return error_code(error);
     fprintf(figure->script,
@@ -64,7 +65,7 @@ void figure_quote(struct figure *figure, const char *text)
     fputc('\'', figure->script);
 }
 
-int figure_render(const char *folder, const char *name, struct error *error)
+static int render(const char *folder, const char *name, struct error *error)
 {
     char script[64];
     text_format(script, sizeof script, "%s.gp", name);
@@ -84,4 +85,41 @@ int figure_render(const char *folder, const char *name, struct error *error)
     while (waitpid(child, &status, 0) < 0 && errno == EINTR)
         continue;
     return status ? FAIL(error, ST_EINVAL, "gnuplot failed on %.800s/%s", folder, script) : ST_OK;
+}
+
+static const struct {
+    const char *name;
+    figure_writer *write;
+} figures[] = {
+    {"loss-time", figure_curves},   {"loss-bytes", figure_curves},     {"error-time", figure_curves},
+    {"error-bytes", figure_curves}, {"overshoot-time", figure_curves}, {"elements", figure_elements},
+    {"tree", figure_tree},
+};
+
+/* All scripts are written before any is run, so that they are there even if gnuplot is not. */
+int figures_draw(const struct study *study, FILE *out, struct error *error)
+{
+    char folder[PATH_MAX];
+    struct gallery gallery;
+    gallery_gather(&gallery, study, NULL);
+    if (gallery.count == 0)
+        return FAIL(error, ST_EINVAL, "no run has results");
+    if (study_make_folder(study, folder, error))
+        return error_code(error);
+    int written[COUNT_OF(figures)];
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        if ((written[i] =
+                 figures[i].write(&(struct figure){&gallery, folder, .name = figures[i].name}, error)) < 0)
+            return written[i];
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        if (written[i] && render(folder, figures[i].name, error))
+            return error_code(error);
+
+    fputs("\nPlots, each also as .png, with its gnuplot script and data:\n", out);
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        if (written[i])
+            fprintf(out, "    %s/%s.svg\n", folder, figures[i].name);
+    if (gallery.left_out)
+        fprintf(out, "They show the best %d settings, and leave out %zu.\n", MAX_SERIES, gallery.left_out);
+    return ST_OK;
 }

@@ -14,7 +14,7 @@ static int write_panel(struct figure *figure, const struct series *series, int64
         sqlite3_stmt *query = store_query(figure->gallery->db,
                                           "SELECT t, value, truth FROM element"
                                           " WHERE run = ?1 AND element = ?2 AND node = ?3 ORDER BY t",
-                                          series->run, error);
+                                          series->runs[0], error);
         sqlite3_bind_int64(query, 2, element);
         sqlite3_bind_int64(query, 3, node);
         text_format(title, sizeof title, "%s: element %lld at node %lld; time, value, truth", series->title,
@@ -31,7 +31,7 @@ static int write_panel(struct figure *figure, const struct series *series, int64
     fprintf(figure->script,
             " offset 0,-0.7\nplot for [i=%zu:%zu] data index i using 1:2 with lines lw 1.5 lc rgb '%s', \\\n"
             "    data index %zu using 1:3 with lines lw 1 lc rgb 'black'\n",
-            first, figure->blocks - 1, series->colour, longest);
+            first, figure->blocks - 1, series->pen.colour, longest);
     return ST_OK;
 }
 
@@ -39,7 +39,7 @@ static int write_row(struct figure *figure, const struct series *series, struct 
 {
     sqlite3_stmt *query = store_query(
         figure->gallery->db, "SELECT element, max(node) + 1 FROM element WHERE run = ?1 GROUP BY element",
-        series->run, error);
+        series->runs[0], error);
     int panels = 0, status = ST_OK;
     for (; query && status == ST_OK && sqlite3_step(query) == SQLITE_ROW; panels++)
         status = write_panel(figure, series, sqlite3_column_int64(query, 0), sqlite3_column_int64(query, 1),
@@ -67,15 +67,15 @@ static int write_rows(struct figure *figure, size_t rows, struct error *error)
     return ST_OK;
 }
 
-int figure_elements(const struct gallery *gallery, const char *name, struct error *error)
+int figure_elements(struct figure *figure, struct error *error)
 {
+    const struct gallery *gallery = figure->gallery;
     size_t rows = 0;
     for (size_t i = 0; i < gallery->count && rows < MAX_ROWS; i++)
         rows += !gallery->series[i].solo;
     if (rows == 0)
         return 0;
-    struct figure figure;
-    bool failed = figure_begin(&figure, gallery, name, 1260, 50 + ROW_HEIGHT * (int)rows, error) ||
-                  write_rows(&figure, rows, error);
-    return figure_end(&figure, error) || failed ? error_code(error) : 1;
+    bool failed =
+        figure_begin(figure, 1260, 50 + ROW_HEIGHT * (int)rows, error) || write_rows(figure, rows, error);
+    return figure_end(figure, error) || failed ? error_code(error) : 1;
 }

@@ -1,21 +1,13 @@
 /* Faults and re-attachments, marked on a figure against time. */
+#include "tools/stbench/curve.h"
 #include "tools/stbench/figure.h"
 #include "tools/stbench/store.h"
 
 enum { MOST_LABELS = 24, MOST_MARKS = 2000 };
 
-/* Every run of a batch has the same faults, but for those that have none. */
 static int mark_faults(struct figure *figure, struct error *error)
 {
-    sqlite3_stmt *query = store_query(
-        figure->gallery->db,
-        "SELECT t, group_concat(what, ', '), count(*) OVER () FROM (SELECT t, kind || CASE"
-        "  WHEN kind IN ('partition', 'heal') THEN '' WHEN kind = 'cut' THEN ' ' || node || '-' || peer"
-        "  ELSE ' ' || node END AS what FROM event WHERE run IN (SELECT id FROM run WHERE batch ="
-        "  (SELECT batch FROM run WHERE id = ?1)) AND kind NOT IN ('join', 'attach', 'resume', 'detach', "
-        "'root')"
-        "  GROUP BY round(t, 1), what ORDER BY min(rowid)) GROUP BY round(t, 1) HAVING t > 0",
-        figure->gallery->series[0].run, error);
+    sqlite3_stmt *query = curve_query_faults(figure->gallery, error);
     for (int marks = 0; query && marks < MOST_MARKS && sqlite3_step(query) == SQLITE_ROW; marks++) {
         char label[40];
         double t = store_number(query, 0);
@@ -40,11 +32,11 @@ static int mark_attachments(struct figure *figure, const struct series *series, 
     sqlite3_stmt *query = store_query(figure->gallery->db,
                                       "SELECT DISTINCT t FROM event WHERE run = ?1 AND t > 0 AND kind IN "
                                       "('join', 'attach', 'resume', 'root')",
-                                      series->run, error);
+                                      series->runs[0], error);
     int marks = 0;
     for (; query && marks < MOST_MARKS && sqlite3_step(query) == SQLITE_ROW; marks++)
         fprintf(figure->script, "set label '' at %g, graph %g point pt 9 ps 0.9 lc rgb '%s'\n",
-                store_number(query, 0), height, series->colour);
+                store_number(query, 0), height, series->pen.colour);
     return store_end_query(query, error) ? error_code(error) : marks;
 }
 

@@ -1,5 +1,6 @@
 /* stbench: finds the command, and reads its flags. */
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "scenarios/updates/updates.h"
@@ -7,23 +8,30 @@
 #include "tools/stbench/commands.h"
 
 static const struct command *const commands[] = {
-    &command_init,   &command_run,   &command_check,     &command_compare, &command_plot,
-    &command_codecs, &command_chaos, &command_keys,      &command_keygen,  &command_serve,
-    &command_status, &command_hosts, &command_transport, &command_agent};
+    &command_init,  &command_run,    &command_check,  &command_compare,   &command_recommend, &command_report,
+    &command_plot,  &command_list,   &command_codecs, &command_chaos,     &command_keys,      &command_keygen,
+    &command_serve, &command_status, &command_hosts,  &command_transport, &command_agent};
 
 #define AT(member) offsetof(struct arguments, member)
 
 static const struct key flags[] = {
     {"set", &key_text, 0, NULL, .help = "section.key=value, over the file's; may be repeated"},
-    {"out", &key_text, AT(out), "results", .help = "the folder that holds stbench.db and the plots"},
+    {"out", &key_text, AT(out), "results",
+     .help = "the folder that holds stbench.db, the plots and the reports"},
     {"jobs", &key_count, AT(jobs), NULL, "runs at a time; by default one a core, or one on a real backend",
      .min = 1, .max = 4096},
     {"resume", &key_switch, AT(resume), NULL, .help = "go on with this sweep's batch, and skip what is done"},
     {"hosts", &key_text, AT(hosts), NULL, .help = "start the nodes there through ssh, as in a,b or n[01-04]"},
     {"hostfile", &key_text, AT(hostfile), NULL, .help = "the same from a Slurm, PBS, Open MPI or MPICH list"},
     {"ssh", &key_text, AT(ssh), NULL, .help = "the command that logs in; by default $STBENCH_SSH, or ssh"},
-    {"no-plot", &key_switch, AT(no_plot), NULL, .help = "record and compare only"},
-    {"batch", &key_count, AT(batch), NULL, "which batch; by default the latest", .min = 1, .max = 1e15},
+    {"no-plot", &key_switch, AT(no_plot), NULL,
+     .help = "leave out gnuplot's figures; the report has its own"},
+    {"batch", &key_batches, AT(batches), NULL, .help = "which, as 2, 1,3 or 1..4; by default the latest"},
+    {"runs", &key_switch, AT(runs), NULL, .help = "a row for each run, not for each setting"},
+    {"max-bitrate", &key_rate, AT(max_bitrate_bps), NULL,
+     "the most that the busiest node may send, on average", .min = 1, .max = 1e13},
+    {"max-overshoot", &key_number, AT(max_overshoot), NULL,
+     "the most overshoot, over the RMS of what has moved", .max = 1e30},
     {"json", &key_switch, AT(json), NULL, .help = "print the table as an array of objects"},
     {"csv", &key_switch, AT(csv), NULL, .help = "print the table as CSV"},
     {"codec", &key_text, AT(codec), NULL,
@@ -61,7 +69,7 @@ static void print_usage(FILE *out)
     fputs("usage: stbench COMMAND [FLAGS]\n\nFinds out which compression suits a model and a network.\n\n",
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nStart with:  stbench run char-rnn\nMore:        stbench COMMAND --help\n", out);
 }
 
@@ -164,7 +172,7 @@ static int dispatch(char **words, struct error *error)
         print_help(commands[index]);
         return EXIT_DONE;
     }
-    struct arguments arguments = {0};
+    struct arguments arguments = {.max_bitrate_bps = NAN, .max_overshoot = NAN};
     if (read_arguments(commands[index], words + 1, &arguments, error))
         return EXIT_BAD_INPUT;
     return commands[index]->run(&arguments, error);

@@ -3,8 +3,10 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "scenarios/text_file.h"
+#include "tools/stbench/terminal.h"
 
-enum { MAX_COLUMNS = 32 };
+enum { MAX_COLUMNS = 48 };
 
 struct cell {
     double number;
@@ -13,8 +15,11 @@ struct cell {
 
 void sheet_text(struct sheet *sheet, const char *text)
 {
-    put_bytes(&sheet->cells, &(struct cell){NAN, sheet->texts.size}, sizeof(struct cell));
+    size_t at = sheet->texts.size;
+    put_bytes(&sheet->cells, &(struct cell){NAN, at}, sizeof(struct cell));
     put_bytes(&sheet->texts, text, strlen(text) + 1);
+    if (!sheet->texts.failed)
+        text_make_printable((char *)sheet->texts.data + at);
 }
 
 void sheet_number(struct sheet *sheet, double number)
@@ -27,17 +32,14 @@ static size_t row_count(const struct sheet *sheet)
     return sheet->cells.size / sizeof(struct cell) / max_size(1, sheet->column_count);
 }
 
-static const char *bytes_for_people(double bytes, char out[LOOK_TEXT_BYTES])
+static const char *with_prefix(double amount, const char *unit, char out[LOOK_TEXT_BYTES])
 {
-    static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
-    size_t unit = 0;
-    for (; bytes >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
-        bytes /= 1000;
-    text_format(out, LOOK_TEXT_BYTES, "%.*f %s",
-                unit == 0 || bytes >= 99.95 ? 0
-                : bytes >= 9.995            ? 1
-                                            : 2,
-                bytes, units[unit]);
+    static const char *const prefixes[] = {"", "k", "M", "G", "T"};
+    size_t power = 0;
+    for (; amount >= 999.5 && power + 1 < COUNT_OF(prefixes); power++)
+        amount /= 1000;
+    int decimals = power == 0 || amount >= 99.95 ? 0 : amount >= 9.995 ? 1 : 2;
+    text_format(out, LOOK_TEXT_BYTES, "%.*f %s%s", decimals, amount, prefixes[power], unit);
     return out;
 }
 
@@ -47,10 +49,11 @@ const char *look_of(enum look look, double number, char out[LOOK_TEXT_BYTES])
         return "";
     if (look == LOOK_YES_NO)
         return number != 0 ? "yes" : "no";
-    if (look == LOOK_BYTES)
-        return bytes_for_people(number, out);
+    if (look == LOOK_BYTES || look == LOOK_RATE)
+        return with_prefix(number, look == LOOK_BYTES ? "B" : "bit/s", out);
     if (look == LOOK_SHORT)
-        text_format(out, LOOK_TEXT_BYTES, "%.3g", number);
+        text_format(out, LOOK_TEXT_BYTES, "%.*g", fabs(number) >= 999.5 && fabs(number) < 9999.5 ? 4 : 3,
+                    number);
     else if (look == LOOK_PERCENT)
         text_format(out, LOOK_TEXT_BYTES, "%.0f%%", 100 * number);
     else
@@ -64,7 +67,7 @@ static const char *cell_text(const struct sheet *sheet, size_t row, size_t colum
 {
     const struct cell *cell =
         (const struct cell *)(void *)sheet->cells.data + row * sheet->column_count + column;
-    if (sheet->columns[column].look == LOOK_TEXT)
+    if (sheet->columns[column].look <= LOOK_FIGURE)
         return (const char *)sheet->texts.data + cell->text;
     if (for_people || isnan(cell->number))
         return look_of(sheet->columns[column].look, cell->number, out);
@@ -72,23 +75,26 @@ static const char *cell_text(const struct sheet *sheet, size_t row, size_t colum
     return out;
 }
 
-/* A line is built whole so that it need not end in spaces. The heading is row SIZE_MAX. */
+/* Spaces are owed until text follows, so that no line ends in them. The heading is row SIZE_MAX. */
 static void print_line(const struct sheet *sheet, size_t row, const size_t widths[])
 {
-    char line[8192] = "", text[LOOK_TEXT_BYTES];
+    char text[LOOK_TEXT_BYTES];
+    size_t owed = 0;
     for (size_t column = 0; column < sheet->column_count; column++) {
         if (widths[column] == 0)
             continue;
         bool is_text = sheet->columns[column].look == LOOK_TEXT;
         const char *cell =
             row == SIZE_MAX ? sheet->columns[column].heading : cell_text(sheet, row, column, true, text);
-        text_append(line, sizeof line, "%*s  ", (int)widths[column] * (is_text ? -1 : 1),
-                    cell[0] || is_text ? cell : "-");
+        cell = cell[0] || is_text ? cell : "-";
+        size_t spare = widths[column] - terminal_width(cell);
+        if (cell[0]) {
+            printf("%*s%s", (int)(owed + (is_text ? 0 : spare)), "", cell);
+            owed = 0;
+        }
+        owed += 2 + (is_text ? spare : 0);
     }
-    int length = (int)strlen(line);
-    while (length > 0 && line[length - 1] == ' ')
-        length--;
-    printf("%.*s\n", length, line);
+    putchar('\n');
 }
 
 static void print_text(const struct sheet *sheet)
@@ -98,9 +104,10 @@ static void print_text(const struct sheet *sheet)
     for (size_t column = 0; column < sheet->column_count; column++) {
         const char *heading = sheet->columns[column].heading;
         for (size_t row = 0; heading && row < row_count(sheet); row++)
-            widths[column] = max_size(widths[column], strlen(cell_text(sheet, row, column, true, text)));
+            widths[column] =
+                max_size(widths[column], terminal_width(cell_text(sheet, row, column, true, text)));
         if (heading && widths[column] > 0)
-            widths[column] = max_size(widths[column], strlen(heading));
+            widths[column] = max_size(widths[column], terminal_width(heading));
     }
     print_line(sheet, SIZE_MAX, widths);
     for (size_t row = 0; row < row_count(sheet); row++)

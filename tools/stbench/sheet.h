@@ -11,10 +11,12 @@ enum sheet_format { SHEET_TEXT, SHEET_JSON, SHEET_CSV };
 /* How a column's cells look to people. JSON and CSV have plain numbers. */
 enum look {
     LOOK_TEXT,
+    LOOK_FIGURE, /* text that lines up as numbers do */
     LOOK_WHOLE,
     LOOK_FIXED,
     LOOK_SHORT,
     LOOK_BYTES,
+    LOOK_RATE,
     LOOK_SECONDS,
     LOOK_PERCENT,
     LOOK_YES_NO
@@ -33,7 +35,7 @@ struct sheet {
     struct buffer cells, texts;
 };
 
-void sheet_text(struct sheet *sheet, const char *text); /* "" is empty */
+void sheet_text(struct sheet *sheet, const char *text); /* "" is empty; what cannot be printed becomes "?" */
 void sheet_number(struct sheet *sheet, double number);  /* NaN is empty */
 
 /* Prints the sheet to stdout and frees it. False if memory had run out. */

@@ -39,7 +39,7 @@ static const char schema[] =
     "CREATE VIEW events AS SELECT run AS run_id, t, node, kind, peer FROM event;"
     "CREATE VIEW elements AS SELECT run AS run_id, t, node, element, value, truth FROM element;"
     "CREATE VIEW summary AS SELECT id AS run_id, batch, codec, seed, final_error, final_loss, peak_overshoot,"
-    "  bytes_sent, time_to_target, bytes_to_target, identical, repair_bytes, bitrate FROM run;";
+    "  bytes_sent, time_to_target, bytes_to_target, identical, repair_bytes FROM run;";
 
 static int fail(sqlite3 *db, struct error *error)
 {

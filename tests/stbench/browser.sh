@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Opens a report in Chromium, wide and narrow, and works its table and a legend. Usage: browser.sh STBENCH
+set -euo pipefail
+command -v chromium >/dev/null || { echo "skipped: chromium is not installed"; exit 77; }
+[[ ${ST_CHECK_ALL:-} == 1 ]] || { echo "skipped: a browser is heavy; use tools/check --all"; exit 77; }
+out=$(mktemp -d)
+trap 'rm -rf "$out"' EXIT
+
+"$1" run impulse --out "$out" --no-plot --set workload.elements=5000 --set run.duration=0.4s --set run.seed=1..2 \
+    --set engine.codec=raw,classic,topk:fraction=0.1,topk:fraction=0.5,auto >/dev/null
+page=$out/batch-1/report.html
+cat >>"$page" <<'EOF'
+<script>
+const heading = [...document.querySelectorAll("thead th")].find((cell) => cell.textContent === "to target");
+function timesAfterClick() {
+  heading.click();
+  return [...document.querySelectorAll("tbody tr")].map((row) => parseFloat(row.cells[heading.cellIndex].textContent));
+}
+const up = timesAfterClick(), down = timesAfterClick(), reached = up.filter(isFinite).sort((a, b) => a - b);
+document.querySelector(".legend li").dispatchEvent(new MouseEvent("mouseover", { bubbles: true }));
+const checks = {
+  ascending: reached.length === 4 && String(up) === String([...reached, NaN]),
+  descending: String(down) === String([...reached.reverse(), NaN]),
+  picked: document.querySelector("g.faded") && document.querySelector("figure g:not(.faded)"),
+  fits: document.documentElement.scrollWidth <= document.documentElement.clientWidth,
+  drawn: [...document.querySelectorAll(".plot > svg")].every((chart) => chart.getBoundingClientRect().width > 250),
+};
+document.title = "failed:" + Object.keys(checks).filter((name) => !checks[name]).join();
+</script>
+EOF
+
+for width in 1300 500; do
+    title=$(chromium --headless --no-sandbox --disable-gpu --disable-background-networking \
+        --host-resolver-rules='MAP * ~NOTFOUND' --user-data-dir="$out/profile" --window-size="$width,900" \
+        --dump-dom "file://$page" 2>/dev/null | grep '^<title>')
+    [[ $title == '<title>failed:</title>' ]] || { echo "at a width of $width: $title"; exit 1; }
+done

@@ -1,0 +1,46 @@
+/* The settings that a figure or a chart shows, and their looks. */
+#ifndef STBENCH_GALLERY_H
+#define STBENCH_GALLERY_H
+
+#include "tools/stbench/study/study.h"
+
+enum { MAX_SERIES = 24, SEEDS_DRAWN = 5, SERIES_TITLE = 160, DASH_PATTERNS = 5 };
+
+struct pen {
+    const char *hue; /* its codec's, in every figure of every batch */
+    char colour[8];  /* a shade of it, which with the dashes tells apart the settings of one codec */
+    int dashes;      /* from 1, which is solid */
+};
+
+/* For a setting that follows `shades` others of the same hue. */
+struct pen pen_of(const struct setting *setting, size_t shades);
+
+/* A setting, as a line for each of its first few runs that has samples. */
+struct series {
+    const struct setting *setting;
+    int64_t runs[SEEDS_DRAWN];
+    size_t run_count;
+    char title[SERIES_TITLE];
+    struct pen pen;
+    bool solo;
+};
+
+struct gallery {
+    sqlite3 *db;
+    char scenario[SERIES_TITLE];
+    struct series series[MAX_SERIES]; /* in the order in which they were run */
+    size_t count, left_out;
+    bool impulse, trains, reads_text;
+};
+
+/* The best settings of one contest, or with NULL of all. */
+void gallery_gather(struct gallery *gallery, const struct study *study, const struct contest *contest);
+
+/* NULL if it is not shown. */
+const struct series *gallery_find(const struct gallery *gallery, const struct setting *setting);
+
+/* The loss falls steeply at first. This is the top of a view that leaves that out, for the sake of the
+ * differences at the end; NaN if there is no such fall. */
+double gallery_top_loss(const struct gallery *gallery);
+
+#endif

@@ -1,0 +1,15 @@
+/* What the charts of outcomes share. */
+#ifndef STBENCH_REPORT_OUTCOMES_H
+#define STBENCH_REPORT_OUTCOMES_H
+
+#include "tools/stbench/curve.h"
+#include "tools/stbench/report/chart.h"
+
+struct axis outcome_axis(enum metric metric);
+
+/* A sound setting's, with an error of 0 raised as in the curves. For any other, NaN, and the chart's caption
+ * says that it is left out. */
+struct estimate outcome_of(const struct setting *setting, enum metric metric, const char *name,
+                           struct chart *chart);
+
+#endif

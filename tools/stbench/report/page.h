@@ -1,0 +1,39 @@
+/* The page that is being written, and its parts. The first failure sticks. */
+#ifndef STBENCH_REPORT_PAGE_H
+#define STBENCH_REPORT_PAGE_H
+
+#include "tools/stbench/gallery.h"
+#include "tools/stbench/study/grid.h"
+
+struct page {
+    FILE *out;
+    const struct study *study;
+    struct error *error;
+    int status;
+};
+
+/* The format is markup, and every %s is text, which is escaped. It also takes %d, %zu, %g and %f. */
+void html(struct page *page, const char *format, ...) PRINTF_LIKE(2, 3);
+
+static inline void page_check(struct page *page, int status)
+{
+    page->status = page->status ? page->status : status;
+}
+
+/* A short stretch of a line, as in a legend. */
+void page_swatch(struct page *page, const struct pen *pen);
+
+/* `gallery` gives the rows their swatches, and may be NULL. */
+void page_table(struct page *page, const struct grid *grid, const struct gallery *gallery);
+
+void page_curves(struct page *page, const struct gallery *gallery, const struct contest *contest);
+void page_trade_off(struct page *page, const struct gallery *gallery, const struct contest *contest);
+void page_sweeps(struct page *page);
+
+/* These two are of the best setting that has any. */
+void page_elements(struct page *page, const struct gallery *gallery, const struct contest *contest);
+void page_tree(struct page *page, const struct gallery *gallery, const struct contest *contest);
+
+extern const char page_style[], page_script[];
+
+#endif

@@ -1,0 +1,32 @@
+/* What to put in production: a contest's best setting that the library can run within given limits. */
+#ifndef STBENCH_STUDY_RECOMMENDATION_H
+#define STBENCH_STUDY_RECOMMENDATION_H
+
+#include "tools/stbench/study/words.h"
+
+enum { MOST_REMARKS = 16 };
+
+/* NaN is no limit. */
+struct caps {
+    double bitrate_bps, overshoot;
+};
+
+struct remark {
+    const char *label; /* "" if it goes on from the one before */
+    char text[SENTENCE];
+    bool is_code;
+};
+
+struct recommendation {
+    const struct place *best, *runner_up; /* NULL if there is none */
+    char headline[SENTENCE];
+    char options[SENTENCE];  /* for st_create_or_fetch */
+    char training[SENTENCE]; /* the choices that are no options of the library */
+    struct remark remarks[MOST_REMARKS];
+    size_t remark_count;
+};
+
+void recommendation_make(struct recommendation *advice, const struct study *study,
+                         const struct contest *contest, struct caps caps);
+
+#endif
