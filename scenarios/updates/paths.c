@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fts.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -42,29 +41,34 @@ static int walk(struct paths *paths, char *const *roots, bool (*wanted)(const ch
     return status;
 }
 
-/* The folders that exist are meant as they stand, whatever is in their names. */
-static void make_pattern(const char *given, char pattern[2 * KEY_TEXT])
+size_t paths_existing_part(const char *given)
 {
-    size_t literal = 0;
+    size_t length = 0;
     for (const char *slash = given; (slash = strchr(slash, '/')); slash++) {
-        text_format(pattern, 2 * KEY_TEXT, "%.*s", (int)(slash + 1 - given), given);
-        literal = access(pattern, F_OK) == 0 ? (size_t)(slash - given) : literal;
+        char folder[KEY_TEXT];
+        text_format(folder, sizeof folder, "%.*s", (int)(slash + 1 - given), given);
+        length = access(folder, F_OK) == 0 ? strlen(folder) : length;
     }
-    pattern[0] = '\0';
+    return length;
+}
+
+bool paths_match(const char *given, glob_t *matches)
+{
+    char pattern[2 * KEY_TEXT] = "";
+    size_t literal = paths_existing_part(given);
     for (size_t i = 0; given[i]; i++)
-        text_append(pattern, 2 * KEY_TEXT, "%s%c",
+        text_append(pattern, sizeof pattern, "%s%c",
                     i < literal && strchr(WILDCARDS "}\\", given[i]) ? "\\" : "", given[i]);
+    return glob(pattern, GLOB_BRACE, NULL, matches) == 0;
 }
 
 static int walk_matches(struct paths *paths, const char *given, bool (*wanted)(const char *),
                         struct error *error)
 {
-    char pattern[2 * KEY_TEXT];
-    glob_t matches = {0};
-    make_pattern(given, pattern);
-    int status = glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &matches) == 0
-                     ? walk(paths, matches.gl_pathv, wanted, error)
-                     : FAIL(error, ST_EIO, "no file matches %.500s", given);
+    glob_t matches;
+    if (!paths_match(given, &matches))
+        return FAIL(error, ST_EIO, "no file matches %.500s", given);
+    int status = walk(paths, matches.gl_pathv, wanted, error);
     globfree(&matches);
     return status;
 }

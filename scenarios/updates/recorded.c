@@ -42,18 +42,17 @@ static int damaged(uint64_t offset, const char *how, struct error *error)
     return FAIL(error, ST_EIO, "it is damaged: the block at byte %llu %s", (unsigned long long)offset, how);
 }
 
-/* ST_ERANGE if the file ends within the block, as it may after a kill. */
-static int read_block(const struct source *file, uint64_t offset, struct recording_block *block,
+/* A failure sets *torn if the file only ends within the block, as it may after a kill. */
+static int read_block(const struct source *file, uint64_t offset, struct recording_block *block, bool *torn,
                       struct error *error)
 {
-    if (file->size < offset + sizeof *block)
-        return FAIL(error, ST_ERANGE, "it is cut short");
+    *torn = file->size < offset + sizeof *block;
     if (source_read(file, block, sizeof *block, offset, error))
         return error_code(error);
     if (block->own_checksum != recording_block_checksum(block))
         return damaged(offset, "does not match its checksum", error);
-    return block->size > file->size - offset - sizeof *block ? FAIL(error, ST_ERANGE, "it is cut short")
-                                                             : ST_OK;
+    *torn = *torn || block->size > file->size - offset - sizeof *block;
+    return *torn ? damaged(offset, "is cut short", error) : ST_OK;
 }
 
 /* Leaves the bytes in an empty buffer. The first `rows_size` of them have a checksum of their own. */
@@ -116,7 +115,8 @@ static int read_head(struct updates *updates, size_t index, const struct source 
     if (head.version != RECORDING_VERSION)
         return FAIL(error, ST_EINVAL, "it is a recording of version %llu, and this stbench reads version %d",
                     (unsigned long long)head.version, RECORDING_VERSION);
-    if (read_block(file, sizeof head, &block, error))
+    bool torn;
+    if (read_block(file, sizeof head, &block, &torn, error))
         return error_code(error);
     if (block.kind != RECORDING_TABLE || block.size > MOST_TABLE_BYTES)
         return damaged(sizeof head, "is no list of tensors", error);
@@ -140,10 +140,11 @@ static int find_steps(struct recordings *recordings, struct stream *stream, cons
     put_bytes(&stream->spans, &(struct span){offset, offset, 0}, sizeof(struct span));
     while (offset < file->size && !stream->spans.failed) {
         struct recording_block block;
-        int status = read_block(file, offset, &block, error);
-        recordings->torn += status == ST_ERANGE;
-        if (status)
-            return status == ST_ERANGE ? ST_OK : status;
+        bool torn;
+        if (read_block(file, offset, &block, &torn, error)) {
+            recordings->torn += torn;
+            return torn ? ST_OK : error_code(error);
+        }
         size_t steps = span_count(stream) - 1;
         if (adds(&block) && block.step == steps)
             put_bytes(&stream->spans, &(struct span){offset, offset, block.time_ns}, sizeof(struct span));
@@ -255,8 +256,9 @@ static int add_blocks(const struct stream *stream, const struct source *file, co
 {
     struct recording_block block;
     for (uint64_t offset = span->start; offset < span->end; offset += sizeof block + block.size) {
-        if (read_block(file, offset, &block, error))
-            return error->code = ST_EIO; /* ST_ERANGE would pass for a run that diverged */
+        bool torn;
+        if (read_block(file, offset, &block, &torn, error))
+            return error_code(error);
         if (!adds(&block) && block.kind != RECORDING_VALUES)
             continue;
         if (block.tensor >= stream->slots.size / sizeof(struct slot))

@@ -128,6 +128,17 @@ START_TEST(training_across_hosts_has_losses_and_text)
 }
 END_TEST
 
+START_TEST(the_files_of_a_pattern_travel_to_the_hosts)
+{
+    prepare("[run]\nbackend = tcp\nduration = 200ms\n[workload]\ntype = trace\nseries = updates\n"
+            "file = run [1]/{9,10}/*.npy\n");
+    shell(0, "for step in 9 10 11; do mkdir -p \"run [1]/$step\"; cp \"$top\"/tests/scenarios/samples/a.npy "
+             "\"run [1]/$step\"; done");
+    shell(0, ON_HOSTS "x.ini --hosts 127.0.0.1,127.0.0.2");
+    ck_assert(query("SELECT elements FROM runs WHERE status = 'done' AND corpus LIKE '%: 2 updates'") == 6);
+}
+END_TEST
+
 START_TEST(faults_play_out_across_hosts)
 {
     prepare("[run]\nbackend = tcp\nduration = 3s\n[workload]\ntype = walk\nelements = 2000\nsteps = "
@@ -204,6 +215,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_pbs_script_takes_the_slots_of_its_node_file);
     tcase_add_test(tests, a_bad_scenario_is_reported_once_and_ends_all_ranks);
     tcase_add_test(tests, training_across_hosts_has_losses_and_text);
+    tcase_add_test(tests, the_files_of_a_pattern_travel_to_the_hosts);
     tcase_add_test(tests, faults_play_out_across_hosts);
     tcase_add_test(tests, a_host_that_dies_leaves_a_partial_run);
     tcase_add_loop_test(tests, a_signal_leaves_nothing_on_the_hosts, 0, 2);

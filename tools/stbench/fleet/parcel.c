@@ -2,21 +2,15 @@
 
 #include <errno.h>
 #include <fts.h>
-#include <glob.h>
 
 #include "base/bytes.h"
 #include "base/keys.h"
+#include "scenarios/updates/paths.h"
 
 size_t parcel_base(const char *path)
 {
     struct stat about;
-    bool exists = stat(path, &about) == 0;
-    size_t length = exists ? strlen(path) : strcspn(path, "*?[");
-    if (exists && S_ISDIR(about.st_mode))
-        return length;
-    while (length > 0 && path[length - 1] != '/')
-        length--;
-    return length;
+    return stat(path, &about) == 0 && S_ISDIR(about.st_mode) ? strlen(path) : paths_existing_part(path);
 }
 
 static int by_name(const FTSENT **a, const FTSENT **b)
@@ -48,7 +42,7 @@ int parcel_walk(const char *path, parcel_visitor *visit, void *context, struct e
     glob_t matches;
     char file[KEY_TEXT];
     bool exists = stat(path, &about) == 0;
-    if (!exists && glob(path, 0, NULL, &matches) == 0) {
+    if (!exists && paths_match(path, &matches)) {
         int status = walk_all(matches.gl_pathv, visit, context, error);
         globfree(&matches);
         return status;
