@@ -9,6 +9,7 @@
 #include "backends/clock.h"
 #include "tools/stbench/fleet/fleet.h"
 #include "tools/stbench/fleet/sockets.h"
+#include "tools/stbench/fleet/sockets.h"
 #include "tools/stbench/interruption.h"
 #include "tools/stbench/process.h"
 
