@@ -81,8 +81,8 @@ static bool step_flush(st_table *table, void *argument)
 {
     struct flush_request *flush = argument;
     if (!flush->ticket)
-        flush->ticket = node_flush(table->node, flush->tolerance);
-    return node_flushed(table->node, flush->ticket);
+        flush->ticket = forest_flush(&table->forest, flush->tolerance);
+    return forest_flushed(&table->forest, flush->ticket);
 }
 
 static int report_wait(int status)
@@ -138,10 +138,11 @@ static bool step_set_limits(st_table *table, void *argument)
     struct limits_request *request = argument;
     struct limits limits = table->limits;
     request->status = limits_parse(&limits, request->text, request->error);
+    if (request->status == ST_OK)
+        request->status = forest_set_limits(&table->forest, &limits, request->error);
     if (request->status == ST_OK) {
         table->limits = limits;
         atomic_store(&table->adds_may_wait, limits.max_owed > 0);
-        node_set_limits(table->node, &limits);
         uv_async_send(&table->wake); /* an add that is waiting may have had its look in this turn already */
     }
     return true;

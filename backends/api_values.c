@@ -7,14 +7,15 @@
 static int check_array(const st_table *table, size_t tensor, const float *array, size_t elements,
                        const char *name)
 {
-    if (api_check_table(table) || table_check_size(&table->table, tensor, elements, api_error()))
+    if (api_check_table(table) || layout_check_size(&table->forest.layout, tensor, elements, api_error()))
         return error_code(api_error());
     return array || elements == 0 ? ST_OK : FAIL(api_error(), ST_EINVAL, "%s is NULL", name);
 }
 
 static bool step_owes_little(st_table *table, void *tensor)
 {
-    return table->limits.max_owed == 0 || node_owed(table->node, *(size_t *)tensor) <= table->limits.max_owed;
+    return table->limits.max_owed == 0 ||
+           forest_owed(&table->forest, *(size_t *)tensor) <= table->limits.max_owed;
 }
 
 static int await_room(st_table *table, size_t tensor)
@@ -33,25 +34,32 @@ static int refuse(const st_table *table, const struct change *change)
 }
 
 /* The loop hears of each slice as it is done, so a large tensor is on its way before the call returns. */
+static void change_block(st_table *table, struct shard *shard, size_t tensor, const struct change *change)
+{
+    struct table *replica = &shard->table;
+    const struct tensor *block = &replica->tensors[tensor];
+    size_t step = max_size(SLICE_CHUNKS, replica->device->kind->stretch_chunks);
+    for (size_t first = 0; first < block->chunks; first += step) {
+        struct range slice = table_chunks(replica, tensor, first, step);
+        struct change part = change_after(*change, block->first + slice.first);
+        table_change(replica, slice, &part);
+        if (change->kind != CHANGE_NOTHING)
+            loop_report_add(table, shard, block->first_chunk + first, divide_up(slice.count, CHUNK));
+    }
+}
+
 static int change_tensor(st_table *table, size_t tensor, struct change change)
 {
-    struct table *replica = &table->table;
-    bool changes = change.kind != CHANGE_NOTHING;
-    struct range whole = table_whole(replica, tensor);
-    if (table_check_change(replica, whole, &change, api_error()) || (changes && await_room(table, tensor)) ||
-        tap_before(&table->tap, tensor, whole.count, &change, api_error()))
+    const struct forest *forest = &table->forest;
+    size_t elements = forest->layout.tensors[tensor].count;
+    if (forest_check_change(forest, tensor, &change, api_error()) ||
+        (change.kind != CHANGE_NOTHING && await_room(table, tensor)) ||
+        tap_before(&table->tap, tensor, elements, &change, api_error()))
         return refuse(table, &change);
-    size_t step = max_size(SLICE_CHUNKS, replica->device->kind->stretch_chunks);
-    for (size_t first = 0; first < replica->tensors[tensor].chunks; first += step) {
-        struct range slice = table_chunks(replica, tensor, first, step);
-        struct change part = change_after(change, slice.first);
-        table_change(replica, slice, &part);
-        if (changes)
-            loop_report_add(table, replica->tensors[tensor].first_chunk + first,
-                            divide_up(slice.count, CHUNK));
-    }
-    tap_after(&table->tap, tensor, whole.count, &change);
-    return device_status(replica->device, api_error());
+    EACH_SHARD (shard, forest)
+        change_block(table, shard, tensor, &change);
+    tap_after(&table->tap, tensor, elements, &change);
+    return forest_status(forest, api_error());
 }
 
 int st_copy(st_table *table, size_t tensor, float *out, size_t elements)
@@ -85,7 +93,7 @@ int st_apply(st_table *table, size_t tensor, st_operation operation, const float
 
 int st_apply_scalar(st_table *table, size_t tensor, st_operation operation, float operand)
 {
-    if (api_check_table(table) || table_check_index(&table->table, tensor, api_error()))
+    if (api_check_table(table) || layout_check_index(&table->forest.layout, tensor, api_error()))
         return error_code(api_error());
     return change_tensor(table, tensor, (struct change){CHANGE_APPLY, operation, .scalar = operand});
 }
@@ -133,8 +141,12 @@ int st_offload(st_table *table)
 {
     if (api_check_table(table))
         return error_code(api_error());
-    struct device *device = table->table.device;
-    return device->kind->offload ? device->kind->offload(device, api_error()) : ST_OK;
+    EACH_SHARD (shard, &table->forest) {
+        struct device *device = shard->table.device;
+        if (device->kind->offload && device->kind->offload(device, api_error()))
+            return error_code(api_error());
+    }
+    return ST_OK;
 }
 
 static size_t row_width(const struct tensor *tensor)
@@ -146,9 +158,9 @@ static int check_rows(const st_table *table, size_t index, const int64_t *rows, 
                       const float *array, size_t elements)
 {
     struct error *error = api_error();
-    if (api_check_table(table) || table_check_index(&table->table, index, error))
+    if (api_check_table(table) || layout_check_index(&table->forest.layout, index, error))
         return error_code(error);
-    const struct tensor *tensor = &table->table.tensors[index];
+    const struct tensor *tensor = &table->forest.layout.tensors[index];
     size_t width = row_width(tensor), expected;
     if (tensor->ndim == 0)
         return FAIL(error, ST_EINVAL, "tensor \"%s\" is a scalar, and has no rows", tensor->name);
@@ -164,10 +176,18 @@ static int check_rows(const st_table *table, size_t index, const int64_t *rows, 
     return ST_OK;
 }
 
-static struct range row_range(const st_table *table, size_t tensor, int64_t row)
+/* Blocks are whole rows, so a row lies in one shard. */
+struct row {
+    struct shard *shard;
+    struct range range;
+};
+
+static struct row find_row(const st_table *table, size_t tensor, int64_t row)
 {
-    size_t width = row_width(&table->table.tensors[tensor]);
-    return (struct range){tensor, (size_t)row * width, width};
+    const struct layout *layout = &table->forest.layout;
+    size_t width = row_width(&layout->tensors[tensor]), first = (size_t)row * width;
+    struct block block = layout_block_at(layout, tensor, first);
+    return (struct row){&table->forest.shards[block.shard], {tensor, first - block.first, width}};
 }
 
 int st_copy_rows(st_table *table, size_t tensor, const int64_t *rows, size_t count, float *out,
@@ -176,10 +196,10 @@ int st_copy_rows(st_table *table, size_t tensor, const int64_t *rows, size_t cou
     if (check_rows(table, tensor, rows, count, out, elements))
         return error_code(api_error());
     for (size_t i = 0; i < count && elements > 0; i++) {
-        struct range row = row_range(table, tensor, rows[i]);
-        table_change(&table->table, row, &(struct change){.out = out + i * row.count});
+        struct row row = find_row(table, tensor, rows[i]);
+        table_change(&row.shard->table, row.range, &(struct change){.out = out + i * row.range.count});
     }
-    return device_status(table->table.device, api_error());
+    return forest_status(&table->forest, api_error());
 }
 
 int st_add_rows(st_table *table, size_t tensor, const int64_t *rows, size_t count, const float *delta,
@@ -188,9 +208,9 @@ int st_add_rows(st_table *table, size_t tensor, const int64_t *rows, size_t coun
     if (check_rows(table, tensor, rows, count, delta, elements))
         return error_code(api_error());
     for (size_t i = 0; i < count && elements > 0; i++) {
-        struct range row = row_range(table, tensor, rows[i]);
-        struct change add = {CHANGE_ADD, .operand = delta + i * row.count};
-        if (table_check_change(&table->table, row, &add, api_error()))
+        struct row row = find_row(table, tensor, rows[i]);
+        struct change add = {CHANGE_ADD, .operand = delta + i * row.range.count};
+        if (table_check_change(&row.shard->table, row.range, &add, api_error()))
             return refuse(table, &add);
     }
     if (await_room(table, tensor))
@@ -198,13 +218,14 @@ int st_add_rows(st_table *table, size_t tensor, const int64_t *rows, size_t coun
     tap_enter(&table->tap);
     tap_tell(&table->tap, &(struct addition){tensor, rows, count, delta, elements});
     for (size_t i = 0; i < count && elements > 0; i++) {
-        struct range row = row_range(table, tensor, rows[i]);
-        table_change(&table->table, row, &(struct change){CHANGE_ADD, .operand = delta + i * row.count});
-        size_t first = row.first / CHUNK, end = divide_up(row.first + row.count, CHUNK);
-        loop_report_add(table, table->table.tensors[tensor].first_chunk + first, end - first);
+        struct row row = find_row(table, tensor, rows[i]);
+        table_change(&row.shard->table, row.range,
+                     &(struct change){CHANGE_ADD, .operand = delta + i * row.range.count});
+        size_t first = row.range.first / CHUNK, end = divide_up(row.range.first + row.range.count, CHUNK);
+        loop_report_add(table, row.shard, row.shard->table.tensors[tensor].first_chunk + first, end - first);
     }
     tap_leave(&table->tap);
-    return device_status(table->table.device, api_error());
+    return forest_status(&table->forest, api_error());
 }
 
 int st_save(st_table *table, const char *path)
@@ -213,5 +234,5 @@ int st_save(st_table *table, const char *path)
         return error_code(api_error());
     if (!path || !path[0])
         return FAIL(api_error(), ST_EINVAL, "the path is %s", path ? "empty" : "NULL");
-    return checkpoint_save(&table->table, path, api_error());
+    return checkpoint_save(&table->forest, path, api_error());
 }

@@ -15,7 +15,7 @@
 #include "backends/safetensors.h"
 
 struct saver {
-    struct table *table;
+    const struct forest *forest;
     struct replacement file;
     struct buffer header;
     size_t offset;
@@ -26,17 +26,17 @@ struct saver {
 /* Chunks of zeros are left as holes, so the checkpoint of a sparse table is sparse. */
 static int save_tensor(struct saver *saver, size_t tensor, struct error *error)
 {
-    size_t count = saver->table->tensors[tensor].count;
+    size_t count = saver->forest->layout.tensors[tensor].count;
     XXH3_state_t hash;
     XXH3_64bits_reset(&hash);
     for (size_t first = 0; first < count; first += CHUNK) {
         struct range range = {tensor, first, min_size(CHUNK, count - first)};
         size_t size = range.count * sizeof(float);
-        table_change(saver->table, range, &(struct change){.out = saver->values});
-        if (device_status(saver->table->device, error))
+        forest_change(saver->forest, range, &(struct change){.out = saver->values});
+        if (forest_status(saver->forest, error))
             return error_code(error);
         XXH3_64bits_update(&hash, saver->values, size);
-        if (saver->table->kernels->peak(saver->values, range.count) > 0 &&
+        if (saver->forest->shards[0].table.kernels->peak(saver->values, range.count) > 0 &&
             replacement_write(&saver->file, saver->values, size, saver->offset, error))
             return error_code(error);
         saver->offset += size;
@@ -49,25 +49,25 @@ static int save_tensor(struct saver *saver, size_t tensor, struct error *error)
 static int save(struct saver *saver, const char *path, struct error *error)
 {
     if (replacement_open(&saver->file, path, error) ||
-        safetensors_write_header(&saver->header, saver->table, saver->checksums, error))
+        safetensors_write_header(&saver->header, &saver->forest->layout, saver->checksums, error))
         return error_code(error);
     saver->offset = saver->header.size;
-    for (size_t tensor = 0; tensor < saver->table->tensor_count; tensor++)
+    for (size_t tensor = 0; tensor < saver->forest->layout.tensor_count; tensor++)
         if (save_tensor(saver, tensor, error))
             return error_code(error);
     saver->header.size = 0;
-    if (safetensors_write_header(&saver->header, saver->table, saver->checksums, error) ||
+    if (safetensors_write_header(&saver->header, &saver->forest->layout, saver->checksums, error) ||
         replacement_write(&saver->file, saver->header.data, saver->header.size, 0, error))
         return error_code(error);
     return replacement_commit(&saver->file, saver->offset, error);
 }
 
-int checkpoint_save(struct table *table, const char *path, struct error *error)
+int checkpoint_save(const struct forest *forest, const char *path, struct error *error)
 {
-    struct saver *saver = calloc(1, sizeof *saver + table->tensor_count * sizeof *saver->checksums);
+    struct saver *saver = calloc(1, sizeof *saver + forest->layout.tensor_count * sizeof *saver->checksums);
     if (!saver)
         return FAIL_NO_MEMORY(error);
-    saver->table = table;
+    saver->forest = forest;
     int status = save(saver, path, error);
     replacement_close(&saver->file);
     buffer_free(&saver->header);
@@ -76,7 +76,7 @@ int checkpoint_save(struct table *table, const char *path, struct error *error)
 }
 
 struct loader {
-    struct table *table;
+    const struct forest *forest;
     int file;
     size_t data_start;
     struct buffer header;
@@ -118,45 +118,60 @@ static int load_header(struct loader *loader, struct error *error)
     loader->data_start = SAFETENSORS_LENGTH_BYTES + size;
     if (read_at(loader, json, size, SAFETENSORS_LENGTH_BYTES, error))
         return error_code(error);
-    return safetensors_read_header(loader->stored, loader->table, json, size, file_size - loader->data_start,
-                                   error);
+    return safetensors_read_header(loader->stored, &loader->forest->layout, json, size,
+                                   file_size - loader->data_start, error);
 }
 
-/* Damage can look like NaN, so the checksum has the first word. Adding 0 turns -0 into 0. */
-static int load_tensor(struct loader *loader, size_t index, struct error *error)
+/* Adding 0 turns -0 into 0. */
+static int load_block(struct loader *loader, size_t index, struct table *table, XXH3_state_t *hash,
+                      bool *finite, struct error *error)
 {
-    const struct tensor *tensor = &loader->table->tensors[index];
+    const struct tensor *block = &table->tensors[index];
     const struct stored *stored = &loader->stored[index];
     size_t width = stored->dtype->size;
+    for (size_t i = 0; i < block->chunks; i++) {
+        size_t count = table->chunks[block->first_chunk + i].count;
+        if (read_at(loader, loader->bytes, count * width,
+                    loader->data_start + stored->offset + (block->first + i * CHUNK) * width, error))
+            return error_code(error);
+        XXH3_64bits_update(hash, loader->bytes, count * width);
+        for (size_t at = 0; at < count; at++)
+            loader->values[at] = stored->dtype->load(loader->bytes + at * width) + 0.0F;
+        *finite = *finite && isfinite(table->kernels->peak(loader->values, count));
+        if (*finite)
+            table_replace(table, block->first_chunk + i, loader->values);
+    }
+    return ST_OK;
+}
+
+/* Damage can look like NaN, so the checksum has the first word. */
+static int load_tensor(struct loader *loader, size_t index, struct error *error)
+{
+    const struct layout *layout = &loader->forest->layout;
+    const struct tensor *tensor = &layout->tensors[index];
+    const struct stored *stored = &loader->stored[index];
     bool finite = true;
     XXH3_state_t hash;
     XXH3_64bits_reset(&hash);
-    for (size_t i = 0; i < tensor->chunks; i++) {
-        size_t count = loader->table->chunks[tensor->first_chunk + i].count;
-        if (read_at(loader, loader->bytes, count * width,
-                    loader->data_start + stored->offset + i * CHUNK * width, error))
+    for (size_t i = 0; i < layout->splits[index].blocks; i++) {
+        struct shard *shard = &loader->forest->shards[layout_block(layout, index, i).shard];
+        if (load_block(loader, index, &shard->table, &hash, &finite, error))
             return error_code(error);
-        XXH3_64bits_update(&hash, loader->bytes, count * width);
-        for (size_t at = 0; at < count; at++)
-            loader->values[at] = stored->dtype->load(loader->bytes + at * width) + 0.0F;
-        finite = finite && isfinite(loader->table->kernels->peak(loader->values, count));
-        if (finite)
-            table_replace(loader->table, tensor->first_chunk + i, loader->values);
     }
     if (stored->has_checksum && stored->checksum != XXH3_64bits_digest(&hash))
         return FAIL(error, ST_EIO, "it is damaged: tensor \"%s\" does not match its checksum", tensor->name);
     return finite ? ST_OK : FAIL(error, ST_ERANGE, "tensor \"%s\" holds NaN or infinity", tensor->name);
 }
 
-int checkpoint_restore(struct table *table, const char *path, struct error *error)
+int checkpoint_restore(const struct forest *forest, const char *path, struct error *error)
 {
-    struct loader *loader = calloc(1, sizeof *loader + table->tensor_count * sizeof *loader->stored);
+    struct loader *loader = calloc(1, sizeof *loader + forest->layout.tensor_count * sizeof *loader->stored);
     if (!loader)
         return FAIL_NO_MEMORY(error);
-    loader->table = table;
+    loader->forest = forest;
     loader->file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe must not hold up its refusal */
     int status = load_header(loader, error);
-    for (size_t tensor = 0; tensor < table->tensor_count && status == ST_OK; tensor++)
+    for (size_t tensor = 0; tensor < forest->layout.tensor_count && status == ST_OK; tensor++)
         status = load_tensor(loader, tensor, error);
     if (loader->file >= 0)
         close(loader->file);

@@ -31,17 +31,42 @@ static void unlock_all(void *locks, size_t chunk)
 }
 
 /* A device that works on many chunks at once has one lock for them all, which it takes again itself. */
-static void set_guard(st_table *table)
+static void set_guard(struct table *table, pthread_mutex_t *locks)
 {
-    bool one = table->table.device->kind->stretch_chunks > 1;
+    bool one = table->device->kind->stretch_chunks > 1;
     pthread_mutexattr_t type;
     pthread_mutexattr_init(&type);
     pthread_mutexattr_settype(&type, one ? PTHREAD_MUTEX_RECURSIVE : PTHREAD_MUTEX_DEFAULT);
-    for (size_t i = 0; i <= table->table.chunk_count; i++)
-        pthread_mutex_init(&table->chunk_locks[i], &type);
+    for (size_t i = 0; i <= table->chunk_count; i++)
+        pthread_mutex_init(&locks[i], &type);
     pthread_mutexattr_destroy(&type);
-    table_set_guard(&table->table, (struct guard){one ? lock_all : lock_chunk,
-                                                  one ? unlock_all : unlock_chunk, table->chunk_locks});
+    table_set_guard(table,
+                    (struct guard){one ? lock_all : lock_chunk, one ? unlock_all : unlock_chunk, locks});
+}
+
+static int open_lanes(st_table *table, struct error *error)
+{
+    if (!(table->lanes = calloc(table->forest.count, sizeof *table->lanes)))
+        return FAIL_NO_MEMORY(error);
+    EACH_SHARD (shard, &table->forest) {
+        struct lane *lane = handle_lane(table, shard);
+        lane->slices_added = calloc(shard->table.chunk_count / SLICE_CHUNKS + 1, sizeof *lane->slices_added);
+        lane->chunk_locks = calloc(shard->table.chunk_count + 1, sizeof(pthread_mutex_t));
+        if (lane->chunk_locks)
+            set_guard(&shard->table, lane->chunk_locks);
+        if (!lane->slices_added || !lane->chunk_locks)
+            return FAIL_NO_MEMORY(error);
+        lane->lock_count = shard->table.chunk_count + 1;
+    }
+    return ST_OK;
+}
+
+static void close_lane(struct lane *lane)
+{
+    for (size_t i = 0; i < lane->lock_count; i++)
+        pthread_mutex_destroy(&lane->chunk_locks[i]);
+    free(lane->chunk_locks);
+    free(lane->slices_added);
 }
 
 static void run_on_pool(void *table, void (*task)(void *, size_t, size_t), void *argument, size_t count)
@@ -49,26 +74,20 @@ static void run_on_pool(void *table, void (*task)(void *, size_t, size_t), void 
     pool_run(((st_table *)table)->pool, task, argument, count);
 }
 
-static void tell_observer(void *table, size_t chunk, const float *value, size_t count)
+static void tell_observer(void *table, size_t first, const float *value, size_t count)
 {
     const struct observer *observer = &((st_table *)table)->observer;
-    observer->changed(observer->context, chunk, value, count);
+    observer->changed(observer->context, first, value, count);
 }
 
 static int build(st_table *table, const st_tensor *tensors, size_t count, struct error *error)
 {
-    if (table_init(&table->table, tensors, count, &table->options, error))
+    if (forest_init(&table->forest, tensors, count, &table->options, error))
         return error_code(error);
-    if (table->options.restore[0] && checkpoint_restore(&table->table, table->options.restore, error))
+    if (table->options.restore[0] && checkpoint_restore(&table->forest, table->options.restore, error))
         return error_code(error);
-    size_t chunks = table->table.chunk_count;
-    table->slices_added = calloc(chunks / SLICE_CHUNKS + 1, sizeof *table->slices_added);
-    table->chunk_locks = calloc(chunks + 1, sizeof(pthread_mutex_t));
-    if (table->chunk_locks)
-        set_guard(table);
-    if (!table->slices_added || !table->chunk_locks)
-        return FAIL_NO_MEMORY(error);
-
+    if (open_lanes(table, error))
+        return error_code(error);
     if (table->options.threads > 1 && pool_create(&table->pool, table->options.threads, error))
         return error_code(error);
     int status = uv_random(NULL, NULL, &table->id, sizeof table->id, 0, NULL);
@@ -78,28 +97,26 @@ static int build(st_table *table, const st_tensor *tensors, size_t count, struct
     struct host host = {table, table->pool ? run_on_pool : NULL,
                         table->observer.changed ? tell_observer : NULL,
                         table->observer.measure_overshoot || table->options.overshoot, log_news};
-    return node_create(&table->node, &table->table, &table->options, table->id, host, error);
+    return forest_start(&table->forest, table->id, host, error);
 }
 
 static void unbuild(st_table *table)
 {
-    node_destroy(table->node);
+    size_t lanes = table->lanes ? table->forest.count : 0;
+    forest_free(&table->forest);
     pool_destroy(table->pool);
-    size_t chunks = table->table.chunk_count;
-    table_free(&table->table);
-    for (size_t i = 0; table->chunk_locks && i <= chunks; i++)
-        pthread_mutex_destroy(&table->chunk_locks[i]);
-    free(table->chunk_locks);
-    free(table->slices_added);
-    table->node = NULL;
+    for (size_t i = 0; i < lanes; i++)
+        close_lane(&table->lanes[i]);
+    free(table->lanes);
     table->pool = NULL;
-    table->chunk_locks = NULL;
-    table->slices_added = NULL;
+    table->lanes = NULL;
 }
 
-int handle_rebuild(st_table *table, const st_tensor *tensors, size_t count, struct error *error)
+int handle_rebuild(st_table *table, const st_tensor *tensors, size_t count, const struct options *options,
+                   struct error *error)
 {
     unbuild(table);
+    table->options = *options;
     return build(table, tensors, count, error);
 }
 
@@ -133,24 +150,24 @@ int handle_new(st_table **out, const st_tensor *tensors, size_t count, const str
 static bool step_leave(st_table *table, void *unused)
 {
     (void)unused;
-    node_leave(table->node);
-    return node_departure(table->node) > LEAVING;
+    forest_leave(&table->forest);
+    return forest_departure(&table->forest) > LEAVING;
 }
 
 static bool step_quit(st_table *table, void *departure)
 {
     listen_stop(table);
     peers_drop_strangers(table);
-    node_quit(table->node);
-    *(enum departure *)departure = node_departure(table->node);
+    forest_quit(&table->forest);
+    *(enum departure *)departure = forest_departure(&table->forest);
     return !table->peers;
 }
 
 int handle_close(st_table *table, st_time deadline)
 {
     enum departure departure = LEFT_ALONE;
-    int status = table->node ? wait_for(table, step_leave, NULL, deadline) : ST_OK;
-    if (table->node)
+    int status = table->forest.started ? wait_for(table, step_leave, NULL, deadline) : ST_OK;
+    if (table->forest.started)
         wait_for(table, step_quit, &departure, status ? clock_now() : deadline);
     loop_stop(table);
     take_apart(table);
@@ -173,8 +190,8 @@ int observed_open(st_table **out, const char *address, const st_tensor *tensors,
 
 static bool step_counters(st_table *table, void *out)
 {
-    *(struct counters *)out = *node_counters(table->node);
-    node_counters(table->node)->overshoot = 0;
+    *(struct counters *)out = forest_counters(&table->forest);
+    forest_reset_overshoot(&table->forest);
     return true;
 }
 

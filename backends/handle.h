@@ -1,4 +1,4 @@
-/* The inside of st_table. One thread runs the loop, and it alone touches the node and the sockets. Callers'
+/* The inside of st_table. One thread runs the loop, and it alone touches the nodes and the sockets. Callers'
  * threads touch the replica directly, under a lock for each chunk, and ask the loop for everything else. */
 #ifndef BACKENDS_HANDLE_H
 #define BACKENDS_HANDLE_H
@@ -15,6 +15,13 @@ enum { SLICE_CHUNKS = 64 }; /* adds are reported to the loop in slices of this m
 
 enum { MAX_LISTENERS = 8 };
 
+/* How callers' threads and the loop share one shard's table. */
+struct lane {
+    pthread_mutex_t *chunk_locks;
+    size_t lock_count;
+    atomic_bool *slices_added;
+};
+
 struct log {
     void (*write)(void *context, st_log_level level, const char *line);
     void *context;
@@ -28,8 +35,8 @@ struct request;
 struct st_table {
     struct options options;
     struct observer observer;
-    struct meter *meter; /* NULL unless stbench has started the program */
-    struct table table;
+    struct meter *meter;  /* NULL unless stbench has started the program */
+    struct forest forest; /* its nodes are the loop's, and are missing only after handle_rebuild has failed */
     uint64_t id;
     pid_t process;
     struct tls_key *key; /* NULL: links are in the clear */
@@ -42,8 +49,8 @@ struct st_table {
     bool is_visitor; /* it has only come to ask */
 
     /* Any thread: */
-    pthread_mutex_t *chunk_locks;
-    atomic_bool *slices_added, any_added;
+    struct lane *lanes; /* one for each shard that it holds */
+    atomic_bool any_added;
     atomic_bool adds_may_wait;
     struct tap tap;
 
@@ -62,12 +69,12 @@ struct st_table {
     uv_timer_t timer;
     struct sink sink;
     struct pool *pool;
-    struct node *node; /* NULL only after handle_rebuild has failed */
     struct limits limits;
     struct peer *peers;
     struct lookup *lookups;
     struct listener *listeners[MAX_LISTENERS];
     size_t listener_count;
+    bool is_scout;             /* it has yet to learn the tensors */
     bool is_at_home;           /* it listens at one of its contacts, where nobody else answered */
     char address[KEY_TEXT];    /* what others are told to dial */
     struct error link_failure; /* the latest */
@@ -76,12 +83,18 @@ struct st_table {
     uint64_t encode_elements;
 };
 
+static inline struct lane *handle_lane(const st_table *table, const struct shard *shard)
+{
+    return &table->lanes[shard - table->forest.shards];
+}
+
 /* A handle whose loop runs, and which has not yet joined. */
 int handle_new(st_table **out, const st_tensor *tensors, size_t count, const struct options *options,
                struct observer observer, struct error *error);
 
-/* On the loop's thread, with no peers left: gives it other tensors and a new node. */
-int handle_rebuild(st_table *table, const st_tensor *tensors, size_t count, struct error *error);
+/* On the loop's thread, with no peers left: gives it other tensors and options, and new nodes. */
+int handle_rebuild(st_table *table, const st_tensor *tensors, size_t count, const struct options *options,
+                   struct error *error);
 
 /* Hands over and waits for the peers to hang up, both until the deadline, and frees the table. Returns
  * ST_OK, or why something may be lost: ST_ETIMEDOUT, ST_EINTR, or ST_ENETWORK if the node gave up. */
@@ -92,7 +105,7 @@ int handle_close(st_table *table, st_time deadline);
 /* Needs the options and the table. */
 int loop_start(st_table *table, struct error *error);
 void loop_stop(st_table *table);
-void loop_report_add(st_table *table, size_t first_chunk, size_t count);
+void loop_report_add(st_table *table, const struct shard *shard, size_t first_chunk, size_t count);
 
 /* Has the loop call `step` at each turn until it returns true. False if the deadline came first; `step` is
  * called at least once even so. */

@@ -1,9 +1,10 @@
-/* Becoming a member. The node looks for the table at its contacts; this decides when to create it instead,
+/* Becoming a member. The nodes look for the table at their contacts; this decides when to create it instead,
  * and when to give up. Of two processes that create at once, the one that loses the race for the address
  * finds the other there. */
 #include <string.h>
 
 #include "backends/address.h"
+#include "backends/servers.h"
 #include "backends/wait.h"
 
 /* A rival creator holds the address for a moment before it answers. Whatever does so for longer is no rival.
@@ -13,13 +14,16 @@
 /* Each later contact waits this much longer before it creates, so that an earlier one can be first. */
 #define CREATE_STAGGER SECOND
 
+/* A relay waits this long for those whose tensors it has learnt. */
+#define FORSAKEN_TIME (3 * SECOND)
+
 #define LOOK_PERIOD (100 * MILLISECOND)
 
 struct joiner {
     st_table *table;
-    char list[4 * KEY_TEXT], *contacts[MAX_CONTACTS];
+    char list[4 * KEY_TEXT], servers[KEY_TEXT], *contacts[MAX_CONTACTS + MAX_SERVERS];
     size_t count;
-    st_time began, deadline, in_use_since;
+    st_time began, deadline, in_use_since, courted_at;
     uint64_t progress; /* when the deadline was last moved */
 
     /* Where this member would create the table, and which contact that is; no transport for nowhere. */
@@ -29,7 +33,7 @@ struct joiner {
     /* Results of the steps below: */
     struct prospects prospects;
     struct error failure;
-    bool done;
+    bool done, explained;
     size_t members;
 };
 
@@ -58,6 +62,11 @@ static int resolve_listen(st_table *table, struct error *error)
     return ST_OK;
 }
 
+static bool leaves_it_to_servers(const st_table *table)
+{
+    return table->forest.servers > 0 && !table->options.serves;
+}
+
 /* A name that does not resolve now may do so later. */
 static int examine_contact(struct joiner *joiner, size_t index, struct error *error)
 {
@@ -72,7 +81,7 @@ static int examine_contact(struct joiner *joiner, size_t index, struct error *er
         own++;
     bool advertised = strcmp(joiner->contacts[index], table->options.advertise) == 0;
     if (listen_is_off(table) || table->is_visitor || table->observer.only_joins ||
-        (own == count && !advertised))
+        leaves_it_to_servers(table) || (own == count && !advertised))
         return ST_OK;
     if (own < count && table->own_contact_count < MAX_LISTENERS)
         table->own_contacts[table->own_contact_count++] = found[own];
@@ -87,13 +96,30 @@ static int read_contacts(struct joiner *joiner, const char *addresses, struct er
 {
     if (!text_format(joiner->list, sizeof joiner->list, "%s", addresses))
         return FAIL(error, ST_EINVAL, "the address list is longer than %zu bytes", sizeof joiner->list - 1);
-    joiner->table->own_contact_count = 0;
-    for (char *rest = joiner->list; rest; joiner->count++) {
+    st_table *table = joiner->table;
+    table->own_contact_count = 0;
+    for (char *rest = joiner->list; rest;) {
         if (joiner->count == MAX_CONTACTS)
             return FAIL(error, ST_EINVAL, "there are more than %d addresses", MAX_CONTACTS);
+        char *address = joiner->contacts[joiner->count] = text_field(&rest, ',');
+        if (leaves_it_to_servers(table) &&
+            (!addresses[0] || servers_find(&table->options, address) != NO_SERVER))
+            continue;
+        if (examine_contact(joiner, joiner->count++, error))
+            return error_code(error);
+    }
+    return ST_OK;
+}
+
+/* They are contacts, each for its own shards, whether or not the address names them. */
+static int read_servers(struct joiner *joiner, struct error *error)
+{
+    const st_table *table = joiner->table;
+    char *rest = memcpy(joiner->servers, table->options.servers, sizeof joiner->servers);
+    for (; rest && leaves_it_to_servers(table); joiner->count++) {
         joiner->contacts[joiner->count] = text_field(&rest, ',');
         if (examine_contact(joiner, joiner->count, error))
-            return error_code(error);
+            return FAIL_IN(error, "servers");
     }
     return ST_OK;
 }
@@ -102,7 +128,7 @@ static bool step_start(st_table *table, void *argument)
 {
     struct joiner *joiner = argument;
     for (size_t i = 0; i < joiner->count && joiner->failure.code == ST_OK; i++)
-        node_add_contact(table->node, joiner->contacts[i], &joiner->failure);
+        forest_add_contact(&table->forest, joiner->contacts[i], &joiner->failure);
     return true;
 }
 
@@ -113,10 +139,13 @@ static st_time date_now(void)
     return later(0, now.tv_sec * SECOND + now.tv_nsec);
 }
 
-/* A relay has no values to found a table with. It takes the address, and waits there. */
+/* A relay has no values to found a table with. It takes the address, and waits there. All the shards are
+ * founded together or not at all, or the table would be part one member's and part another's. */
 static void create_if_due(struct joiner *joiner)
 {
     st_table *table = joiner->table;
+    if (joiner->prospects.met)
+        return;
     st_time due = earlier(joiner->began + (st_time)joiner->home_index * CREATE_STAGGER, joiner->deadline);
     bool at_home =
         joiner->prospects.unanswered && joiner->home.transport && clock_now() >= due && !table->is_at_home;
@@ -124,13 +153,14 @@ static void create_if_due(struct joiner *joiner)
         table->is_at_home = true;
         joiner->failure.code = ST_OK;
     }
-    if (!table->is_vacant && (table->is_at_home || joiner->prospects.invited))
-        node_found(table->node, date_now(), &joiner->failure);
+    if (!table->is_vacant &&
+        (table->is_at_home || (joiner->prospects.invited && joiner->prospects.at_vacancy)))
+        forest_found(&table->forest, date_now(), &joiner->failure);
 }
 
 static bool is_done(const st_table *table)
 {
-    return node_is_member(table->node) || node_report(table->node)->size > 0;
+    return forest_is_member(&table->forest) || node_report(table->forest.shards[0].node)->size > 0;
 }
 
 static bool step_look(st_table *table, void *argument)
@@ -138,7 +168,7 @@ static bool step_look(st_table *table, void *argument)
     struct joiner *joiner = argument;
     uint64_t failures = joiner->prospects.failures;
     bool was_unanswered = joiner->prospects.unanswered;
-    joiner->prospects = node_prospects(table->node);
+    joiner->prospects = forest_prospects(&table->forest);
     bool news = joiner->prospects.failures != failures || joiner->prospects.unanswered != was_unanswered;
     if (joiner->prospects.failures != failures)
         joiner->failure = *joiner->prospects.failure;
@@ -167,9 +197,25 @@ static bool is_out_of_time(struct joiner *joiner)
            now - IN_USE_PATIENCE >= joiner->in_use_since;
 }
 
-static int give_up(const struct joiner *joiner, struct error *error)
+static bool is_forsaken(struct joiner *joiner)
 {
-    if (joiner->prospects.answered)
+    const st_table *table = joiner->table;
+    if (!table->is_vacant || !table->is_at_home || table->is_scout || joiner->prospects.courted)
+        joiner->courted_at = clock_now();
+    return clock_now() >= joiner->courted_at + FORSAKEN_TIME;
+}
+
+static bool step_explain(st_table *table, void *argument)
+{
+    struct joiner *joiner = argument;
+    joiner->explained = servers_explain(&table->forest, &joiner->failure);
+    return true;
+}
+
+static int give_up(struct joiner *joiner, struct error *error)
+{
+    loop_await(joiner->table, step_explain, joiner, NEVER);
+    if (joiner->prospects.answered && !joiner->explained)
         return FAIL(error, ST_ENETWORK, "it answered, but did not let this member in before join_timeout");
     if (joiner->failure.code == ST_OK)
         return FAIL(error, ST_ENETWORK, "nobody answers (connection timed out)");
@@ -193,6 +239,8 @@ static int keep_trying(struct joiner *joiner, struct error *error)
             return ST_OK;
         if (is_out_of_time(joiner))
             return give_up(joiner, error);
+        if (is_forsaken(joiner))
+            return FAIL(error, ST_ENETWORK, "the member that the tensors were learnt from has gone");
     }
 }
 
@@ -200,18 +248,20 @@ static int keep_trying(struct joiner *joiner, struct error *error)
 static bool step_all_present(st_table *table, void *argument)
 {
     struct joiner *joiner = argument;
-    joiner->members = node_counters(table->node)->most_members;
-    joiner->prospects.followed = node_prospects(table->node).followed;
-    size_t awaited = max_size(table->options.expect, joiner->prospects.invited ? 2 : 1);
-    return joiner->members >= awaited || !node_is_member(table->node);
+    joiner->members = forest_counters(&table->forest).most_members;
+    joiner->prospects.followed = forest_prospects(&table->forest).followed;
+    size_t awaited = max_size(table->options.expect,
+                              joiner->prospects.invited ? 1 + max_size(1, table->forest.servers) : 1);
+    return joiner->members >= awaited || !forest_is_member(&table->forest);
 }
 
 static int join_at(st_table *table, const char *addresses, struct error *error)
 {
     struct joiner joiner = {.table = table, .began = clock_now(), .in_use_since = NEVER};
+    joiner.courted_at = joiner.began;
     joiner.deadline = joiner.began + table->options.join_timeout;
     if (resolve_listen(table, error) || read_contacts(&joiner, addresses, error) ||
-        keep_trying(&joiner, error))
+        read_servers(&joiner, error) || keep_trying(&joiner, error))
         return error_code(error);
     int status = wait_for(table, step_all_present, &joiner, joiner.deadline);
     if (status == ST_ETIMEDOUT && joiner.members < table->options.expect)
@@ -227,7 +277,8 @@ int join_or_create(st_table *table, const char *addresses, struct error *error)
 {
     char found[LAUNCHER_ADDRESS_TEXT];
     bool creates;
-    if (address_load_transports(addresses, &table->options, error))
+    if (address_load_transports(addresses, &table->options, error) ||
+        address_load_transports(table->options.servers, &table->options, error))
         return error_code(error);
     if (!address_is_auto(addresses))
         return join_at(table, addresses, error);

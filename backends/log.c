@@ -27,13 +27,15 @@ void log_news(void *context, const struct news *news)
 {
     st_table *table = context;
     bool failed = news->cause && news->cause->code != ST_OK;
-    if (failed && node_is_member(table->node))
+    if (failed && forest_is_member(&table->forest))
         table->link_failure = *news->cause;
     if (table->observer.news)
         table->observer.news(table->observer.context, news);
 
-    char line[2 * KEY_TEXT];
-    text_format(line, sizeof line, "%s ", lines[news->kind].words);
+    char line[2 * KEY_TEXT] = "";
+    if (table->forest.layout.shards > 1 && news->kind != NEWS_REFUSED)
+        text_format(line, sizeof line, "shard %zu: ", news->shard);
+    text_append(line, sizeof line, "%s ", lines[news->kind].words);
     if (news->address[0] || !news->peer)
         text_append(line, sizeof line, "%s", news->address[0] ? news->address : "a stranger");
     else
@@ -45,5 +47,5 @@ void log_news(void *context, const struct news *news)
 
 void log_stranger(st_table *table, const struct error *cause)
 {
-    log_news(table, &(struct news){NEWS_REFUSED, 0, "", cause});
+    log_news(table, &(struct news){NEWS_REFUSED, .address = "", .cause = cause});
 }

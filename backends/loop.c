@@ -1,4 +1,4 @@
-/* The thread that drives the node, and how other threads get things done on it. */
+/* The thread that drives the nodes, and how other threads get things done on it. */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -17,23 +17,25 @@ struct request {
     bool tried, done;
 };
 
-void loop_report_add(st_table *table, size_t first_chunk, size_t count)
+void loop_report_add(st_table *table, const struct shard *shard, size_t first_chunk, size_t count)
 {
+    atomic_bool *slices = handle_lane(table, shard)->slices_added;
     for (size_t slice = first_chunk / SLICE_CHUNKS; slice * SLICE_CHUNKS < first_chunk + count; slice++)
-        atomic_store(&table->slices_added[slice], true);
+        atomic_store(&slices[slice], true);
     if (!atomic_exchange(&table->any_added, true))
         uv_async_send(&table->wake);
 }
 
 static void collect_adds(st_table *table)
 {
-    size_t chunks = table->table.chunk_count;
     if (!atomic_exchange(&table->any_added, false))
         return;
-    for (size_t first = 0; first < chunks; first += SLICE_CHUNKS) {
-        atomic_bool *added = &table->slices_added[first / SLICE_CHUNKS];
-        if (atomic_load(added) && atomic_exchange(added, false))
-            node_collect(table->node, first, min_size(SLICE_CHUNKS, chunks - first));
+    EACH_SHARD (shard, &table->forest) {
+        size_t chunks = shard->table.chunk_count;
+        atomic_bool *added = handle_lane(table, shard)->slices_added;
+        for (size_t first = 0; first < chunks; first += SLICE_CHUNKS, added++)
+            if (atomic_load(added) && atomic_exchange(added, false))
+                node_collect(shard->node, first, min_size(SLICE_CHUNKS, chunks - first));
     }
 }
 
@@ -73,8 +75,8 @@ static bool serve_requests(st_table *table)
         news |= request->done || !request->tried;
         request->tried = true;
     }
-    if (table->node)
-        table->counters = *node_counters(table->node);
+    if (table->forest.started)
+        table->counters = forest_counters(&table->forest);
     bool stopping = table->stopping;
     if (news)
         pthread_cond_broadcast(&table->answered);
@@ -85,17 +87,17 @@ static bool serve_requests(st_table *table)
 /* The node has no clock, so it is told how fast it encodes. */
 static bool timed_poll(st_table *table, struct action *action)
 {
-    uint64_t before = node_counters(table->node)->elements_encoded;
+    uint64_t before = forest_elements_encoded(&table->forest);
     st_time start = clock_now();
-    bool acted = node_poll(table->node, start, action);
-    uint64_t elements = node_counters(table->node)->elements_encoded - before;
+    bool acted = forest_poll(&table->forest, start, action);
+    uint64_t elements = forest_elements_encoded(&table->forest) - before;
     if (elements == 0)
         return acted;
     table->encode_time += clock_now() - start;
     table->encode_elements += elements;
     if (table->encode_elements >= ELEMENTS_PER_TIMING) {
-        node_set_encode_rate(table->node,
-                             (double)table->encode_elements / to_seconds(later(table->encode_time, 1)));
+        forest_set_encode_rate(&table->forest,
+                               (double)table->encode_elements / to_seconds(later(table->encode_time, 1)));
         table->encode_time /= 2;
         table->encode_elements /= 2;
     }
@@ -127,7 +129,7 @@ static void take_turn(uv_prepare_t *turn)
         close_handles(table);
         return;
     }
-    if (!table->node)
+    if (!table->forest.started)
         return;
     struct action action;
     int actions = 0;
@@ -135,7 +137,7 @@ static void take_turn(uv_prepare_t *turn)
     for (; actions < ACTIONS_PER_TURN && timed_poll(table, &action); actions++)
         peers_act(table, &action);
 
-    st_time deadline = actions > 0 ? 0 : earlier(tend_at, node_deadline(table->node));
+    st_time deadline = actions > 0 ? 0 : earlier(tend_at, forest_deadline(&table->forest));
     st_time wait = later(0, earlier(deadline - clock_now(), 60 * SECOND));
     uv_update_time(&table->loop);
     uv_timer_start(&table->timer, on_timer, divide_up((size_t)wait, MILLISECOND), 0);

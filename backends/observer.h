@@ -8,7 +8,7 @@
 /* Called on the loop's thread. Everything may be zero. */
 struct observer {
     void *context;
-    void (*changed)(void *context, size_t chunk, const float *value, size_t count); /* as in struct host */
+    void (*changed)(void *context, size_t first, const float *value, size_t count); /* as in struct host */
     void (*sent)(void *context, size_t bytes);
     bool measure_overshoot;
     void (*news)(void *context, const struct news *news);

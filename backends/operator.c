@@ -7,8 +7,8 @@
 static bool step_most_owed(st_table *table, void *out)
 {
     double most = 0;
-    for (size_t tensor = 0; tensor < table->table.tensor_count; tensor++)
-        most = fmax(most, node_owed(table->node, tensor));
+    for (size_t tensor = 0; tensor < table->forest.layout.tensor_count; tensor++)
+        most = fmax(most, forest_owed(&table->forest, tensor));
     *(double *)out = most;
     return true;
 }
@@ -24,19 +24,25 @@ static int choose_figure(const st_table *table, const char *const names[], const
     return text_choose(name, names_in_array, names, "figure", "", api_error());
 }
 
-static struct device_figures figures_of(const struct device *device)
+static struct device_figures figures_of(const struct forest *forest)
 {
-    guard_lock(&device->guard, 0);
-    struct device_figures figures = device->figures;
-    guard_unlock(&device->guard, 0);
-    return figures;
+    struct device_figures all = {0};
+    EACH_SHARD (shard, forest) {
+        const struct device *device = shard->table.device;
+        guard_lock(&device->guard, 0);
+        all.device_bytes += device->figures.device_bytes;
+        all.pinned_bytes += device->figures.pinned_bytes;
+        all.host_elements += device->figures.host_elements;
+        guard_unlock(&device->guard, 0);
+    }
+    return all;
 }
 
 int st_stat(st_table *table, const char *name, double *out)
 {
-    static const char *const names[] = {"members",        "trainers",      "links", "moves",  "bytes_sent",
-                                        "bytes_received", "repair_bytes",  "owed",  "device", "device_bytes",
-                                        "pinned_bytes",   "host_elements", NULL};
+    static const char *const names[] = {"members",        "trainers",      "links",  "moves",  "bytes_sent",
+                                        "bytes_received", "repair_bytes",  "owed",   "device", "device_bytes",
+                                        "pinned_bytes",   "host_elements", "shards", "held",   NULL};
     int index = choose_figure(table, names, name, out);
     if (index < 0)
         return index;
@@ -50,10 +56,30 @@ int st_stat(st_table *table, const char *name, double *out)
     } else if ((size_t)index == COUNT_OF(counts)) {
         loop_await(table, step_most_owed, out, NEVER);
     } else {
-        struct device_figures figures = figures_of(table->table.device);
-        double numbers[] = {table->table.device->number, (double)figures.device_bytes,
-                            (double)figures.pinned_bytes, (double)figures.host_elements};
+        struct device_figures figures = figures_of(&table->forest);
+        double numbers[] = {table->forest.shards[0].table.device->number,
+                            (double)figures.device_bytes,
+                            (double)figures.pinned_bytes,
+                            (double)figures.host_elements,
+                            (double)table->forest.layout.shards,
+                            (double)forest_elements(&table->forest)};
         *out = numbers[(size_t)index - COUNT_OF(counts) - 1];
+    }
+    return ST_OK;
+}
+
+int st_layout(st_table *table, size_t tensor, st_block *blocks, size_t room, size_t *count)
+{
+    if (api_check_table(table) || layout_check_index(&table->forest.layout, tensor, api_error()))
+        return error_code(api_error());
+    if (!count || (!blocks && room > 0))
+        return FAIL(api_error(), ST_EINVAL, "%s is NULL", count ? "blocks" : "count");
+    const struct forest *forest = &table->forest;
+    *count = forest->layout.splits[tensor].blocks;
+    for (size_t i = 0; i < min_size(room, *count); i++) {
+        struct block block = layout_block(&forest->layout, tensor, i);
+        blocks[i] = (st_block){block.first, block.count, (int)block.shard,
+                               forest->servers ? (int)(block.shard % forest->servers) : -1};
     }
     return ST_OK;
 }
@@ -67,7 +93,7 @@ struct link_request {
 static bool step_link(st_table *table, void *argument)
 {
     struct link_request *request = argument;
-    request->found = node_link_figures(table->node, request->index, &request->figures);
+    request->found = forest_link_figures(&table->forest, request->index, &request->figures);
     return true;
 }
 
@@ -81,15 +107,15 @@ static int look_at_link(st_table *table, struct link_request *request)
 int st_link_stat(st_table *table, size_t link, const char *name, double *out)
 {
     static const char *const names[] = {"to_parent", "members",    "rtt_s",          "rate_bps", "owed",
-                                        "overshoot", "bytes_sent", "bytes_received", NULL};
+                                        "overshoot", "bytes_sent", "bytes_received", "shard",    NULL};
     struct link_request request = {.index = link};
     int index = choose_figure(table, names, name, out);
     if (index < 0 || look_at_link(table, &request))
         return error_code(api_error());
     const struct link_figures *it = &request.figures;
     double figures[] = {
-        it->to_parent, (double)it->members, to_seconds(it->rtt),    it->rate_bps,
-        it->owed,      it->overshoot,       (double)it->bytes_sent, (double)it->bytes_received};
+        it->to_parent, (double)it->members,    to_seconds(it->rtt),        it->rate_bps,     it->owed,
+        it->overshoot, (double)it->bytes_sent, (double)it->bytes_received, (double)it->shard};
     *out = figures[index];
     return ST_OK;
 }

@@ -152,7 +152,7 @@ static void introduce(void *context)
     struct error error;
     char own[KEY_TEXT];
     peer->proof_due = NEVER;
-    if (peer->dialled && !node_is_member(table->node) &&
+    if (peer->dialled && !forest_is_member(&table->forest) &&
         listen_as_joiner(table, peer->connection, target_of(peer), &error)) {
         fail(peer, &error);
         return;
@@ -160,7 +160,7 @@ static void introduce(void *context)
     listen_address_for(table, peer->connection, own);
     if (peer->dialled)
         node_connected(peer->link, own, clock_now());
-    else if (!(peer->link = node_accept(table->node, peer, own, clock_now())))
+    else if (!(peer->link = forest_accept(&table->forest, peer, own, clock_now())))
         fail(peer, &no_memory);
 }
 
@@ -216,7 +216,7 @@ static void greet_gate(const struct peer *peer)
 static void on_opened(void *context, struct connection *connection, bool dialled)
 {
     st_table *table = context;
-    struct peer *peer = dialled ? connection->owner : table->node ? add_peer(table) : NULL;
+    struct peer *peer = dialled ? connection->owner : table->forest.started ? add_peer(table) : NULL;
     if (!peer) {
         connection->transport->close(connection, false);
         return;
@@ -330,7 +330,9 @@ void peers_drop_all(st_table *table)
 {
     for (struct peer *peer = table->peers, *next; peer; peer = next) {
         next = peer->next;
-        peer->lookup = NULL; /* the loop frees them all before the peers */
+        if (peer->lookup)
+            peer->lookup->abandoned = true;
+        peer->lookup = NULL; /* the loop may free it before the peer */
         close_peer(peer, false);
     }
 }

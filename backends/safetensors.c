@@ -5,6 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/floats.h"
+
 #define METADATA "__metadata__"
 #define CHECKSUM_KEY "xxh3:%s"
 
@@ -80,14 +82,14 @@ static int put_header(struct buffer *out, const json_t *header, struct error *er
 }
 
 /* Hugging Face's loaders ask for the `format`, which says that the tensors are laid out as PyTorch's are. */
-int safetensors_write_header(struct buffer *out, const struct table *table, const uint64_t *checksums,
+int safetensors_write_header(struct buffer *out, const struct layout *layout, const uint64_t *checksums,
                              struct error *error)
 {
     json_t *header = json_pack("{s:{s:s}}", METADATA, "format", "pt");
     int status = header ? ST_OK : FAIL_NO_MEMORY(error);
-    for (size_t i = 0, offset = 0; i < table->tensor_count && status == ST_OK; i++) {
-        status = describe(header, &table->tensors[i], offset, checksums[i], error);
-        offset += table->tensors[i].count * sizeof(float);
+    for (size_t i = 0, offset = 0; i < layout->tensor_count && status == ST_OK; i++) {
+        status = describe(header, &layout->tensors[i], offset, checksums[i], error);
+        offset += layout->tensors[i].count * sizeof(float);
     }
     if (status == ST_OK)
         status = put_header(out, header, error);
@@ -153,15 +155,15 @@ static int read_entry(struct stored *stored, const json_t *header, const struct 
 }
 
 /* A tensor that the table lacks would be missing from the next checkpoint. */
-static int read_entries(struct stored *stored, const struct table *table, json_t *header, size_t data_size,
+static int read_entries(struct stored *stored, const struct layout *layout, json_t *header, size_t data_size,
                         struct error *error)
 {
     size_t described = 0;
-    for (size_t i = 0; i < table->tensor_count; i++) {
-        if (read_entry(&stored[i], header, &table->tensors[i], data_size, error))
+    for (size_t i = 0; i < layout->tensor_count; i++) {
+        if (read_entry(&stored[i], header, &layout->tensors[i], data_size, error))
             return error_code(error);
-        described += table->tensors[i].count * stored[i].dtype->size;
-        json_object_del(header, table->tensors[i].name);
+        described += layout->tensors[i].count * stored[i].dtype->size;
+        json_object_del(header, layout->tensors[i].name);
     }
     json_object_del(header, METADATA);
     if (json_object_size(header) > 0)
@@ -173,13 +175,13 @@ static int read_entries(struct stored *stored, const struct table *table, json_t
     return ST_OK;
 }
 
-int safetensors_read_header(struct stored *stored, const struct table *table, const char *json, size_t size,
+int safetensors_read_header(struct stored *stored, const struct layout *layout, const char *json, size_t size,
                             size_t data_size, struct error *error)
 {
     json_error_t fault = {0};
     json_t *header = json_loadb(json, size, JSON_REJECT_DUPLICATES, &fault);
     int status = json_is_object(header)
-                     ? read_entries(stored, table, header, data_size, error)
+                     ? read_entries(stored, layout, header, data_size, error)
                      : FAIL(error, ST_EIO, "it is damaged: its header is no JSON object: %s",
                             header ? "it is a list" : fault.text);
     json_decref(header);

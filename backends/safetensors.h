@@ -2,7 +2,7 @@
 #ifndef BACKENDS_SAFETENSORS_H
 #define BACKENDS_SAFETENSORS_H
 
-#include "core/table.h"
+#include "core/layout.h"
 
 enum { SAFETENSORS_LENGTH_BYTES = 8, SAFETENSORS_MAX_HEADER = 100000000 };
 
@@ -21,12 +21,12 @@ struct stored {
 };
 
 /* Appends the header of the table's tensors as F32, in order. Its size does not depend on the checksums. */
-int safetensors_write_header(struct buffer *out, const struct table *table, const uint64_t *checksums,
+int safetensors_write_header(struct buffer *out, const struct layout *layout, const uint64_t *checksums,
                              struct error *error);
 
 /* Fills in `stored` for each of the table's tensors. The JSON must describe those and no others, within
  * `data_size` bytes. */
-int safetensors_read_header(struct stored *stored, const struct table *table, const char *json, size_t size,
+int safetensors_read_header(struct stored *stored, const struct layout *layout, const char *json, size_t size,
                             size_t data_size, struct error *error);
 
 #endif

@@ -17,6 +17,7 @@ struct watched {
     bool (*step)(st_table *table, void *argument);
     void *argument;
     bool failed;
+    struct error failure;
 };
 
 /* Nothing that is waited for comes once the device has failed. */
@@ -24,13 +25,13 @@ static bool step_watched(st_table *table, void *argument)
 {
     struct watched *watched = argument;
     bool done = watched->step(table, watched->argument);
-    watched->failed = table->table.device && atomic_load(&table->table.device->failed);
+    watched->failed = forest_status(&table->forest, &watched->failure) != ST_OK;
     return done || watched->failed;
 }
 
 int wait_for(st_table *table, bool (*step)(st_table *table, void *argument), void *argument, st_time deadline)
 {
-    struct watched watched = {step, argument, false};
+    struct watched watched = {.step = step, .argument = argument};
     for (;;) {
         st_time until = hook.give_up ? earlier(deadline, clock_now() + ASKING_PERIOD) : deadline;
         if (loop_await(table, step_watched, &watched, until))
@@ -44,5 +45,5 @@ int wait_for(st_table *table, bool (*step)(st_table *table, void *argument), voi
 
 int wait_failure(const st_table *table, int status, struct error *error)
 {
-    return status == ST_EDEVICE ? device_status(table->table.device, error) : FAIL_INTERRUPTED(error);
+    return status == ST_EDEVICE ? forest_status(&table->forest, error) : FAIL_INTERRUPTED(error);
 }

@@ -47,7 +47,8 @@ int table_check_change(const struct table *table, struct range range, const stru
         struct unfit unfit = device->kind->check(device, stretch, &part);
         done += unfit.at;
         if (unfit.at < stretch.count)
-            return FAIL(error, ST_ERANGE, "element %zu of \"%s\" %s", range.first + done,
+            return FAIL(error, ST_ERANGE, "element %zu of \"%s\" %s",
+                        table->tensors[range.tensor].first + range.first + done,
                         table->tensors[range.tensor].name, fault_of(change, unfit.operand));
     }
     return device_status(device, error);

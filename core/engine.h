@@ -4,7 +4,7 @@
 
 #include "base/random.h"
 #include "core/book.h"
-#include "core/pacer.h"
+#include "core/forest.h"
 #include "core/pieces.h"
 #include "core/queue.h"
 #include "core/rank.h"
@@ -115,6 +115,11 @@ struct card {
     st_time longest; /* round trip to the child that it would give up */
     double rate;     /* its `bitrate`, in bytes a second */
     bool has_room, joining, leaving, vacant, invites, scout;
+
+    /* See duty.h: */
+    size_t shard, shards, servers;
+    uint64_t seat; /* that it offers; 0 for none */
+    bool wants_seat, off_duty;
 };
 
 /* A connection until it either becomes a link of the tree or ends. */
@@ -128,7 +133,7 @@ struct visit {
     bool passed, peer_passed; /* that end wants no more of it */
     bool full;                /* it has turned this member away for want of room */
     bool chosen;              /* as a better parent */
-    bool measures, hurried, described;
+    bool measures, hurried, described, asked_to_describe;
 
     /* Measuring: */
     unsigned echoes_left, padded_echoes; /* the padded ones come last */
@@ -170,6 +175,7 @@ struct carrier {
 struct census {
     size_t members, trainers;
     uint64_t roll; /* the sum of their ids */
+    size_t spare;  /* with shards: the children that they have room for */
     bool going;    /* the one at the link is leaving or moving */
 };
 
@@ -206,7 +212,7 @@ struct link {
     struct place place_told;
     struct correction correction;
     uint64_t gossip_told, neighbours_told;
-    st_time evicted_at;
+    st_time evicted_at, eviction_rest;
 
     /* From catch-up on: */
     float *common;
@@ -291,8 +297,8 @@ struct search {
     uint64_t failures;
     struct error failure;
 
-    uint64_t guest; /* a vacant relay: who has been invited to found the table */
-    st_time invite_at;
+    uint64_t guest;      /* a vacant relay: who is invited to found the table */
+    st_time founders_at; /* a vacant scout: when it stops asking members alone */
 };
 
 /* Looking for a better parent. */
@@ -332,6 +338,8 @@ struct level {
 };
 
 struct node {
+    struct forest *forest;
+    size_t shard;
     struct table *table;
     const struct options *options;
     struct host host;
@@ -352,6 +360,7 @@ struct node {
     st_time hurried_at;
     uint64_t card;       /* counts changes to what a card says */
     uint64_t roll;       /* as in struct census, for the whole tree */
+    size_t spare;        /* likewise */
     st_time troubled_at; /* when it last heard that members may have been cut off */
     st_time lost_at;     /* when a link of the tree last broke */
     st_time changed_at;  /* when `value` last did */
@@ -367,7 +376,6 @@ struct node {
     struct buffer report;
 
     struct limits limits;
-    struct pacer pacer;
     double encode_rate;
     uint64_t flushes, pieces;
     struct counters counters;

@@ -16,8 +16,10 @@ int history_confirm(struct link *link, uint64_t more, st_time now, struct error 
         return FAIL(error, ST_EPROTOCOL, "it acknowledges what was never sent");
     link->outbox_kept = at;
     link->confirmed += more;
-    if (frames > 0)
+    if (frames > 0) {
         window_acked(&link->window, link->window.acked + frames, now);
+        uplink_acked(&link->node->forest->uplink, frames, now);
+    }
     return ST_OK;
 }
 

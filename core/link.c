@@ -18,23 +18,40 @@
 
 enum { TWO_PACKETS = 3000 };
 
+static void append(struct node *node, struct link *link)
+{
+    struct link **end = &node->links;
+    while (*end)
+        end = &(*end)->next;
+    *end = link;
+    link->node = node;
+    link->next = NULL;
+}
+
 struct link *link_new(struct node *node, enum link_state state)
 {
-    struct link *link = malloc(sizeof *link), **end = &node->links;
+    struct link *link = malloc(sizeof *link);
     if (!link)
         return NULL;
-    *link = (struct link){.node = node,
-                          .state = state,
+    *link = (struct link){.state = state,
                           .line = {.heard_at = node->now, .last_sent_at = node->now},
                           .visit = {.began = node->now, .echo_sent_at = NEVER},
                           .evicted_at = LONG_AGO,
                           .rest_at = NEVER,
                           .ping.sent_at = NEVER,
                           .sweep.least = INFINITY};
-    while (*end)
-        end = &(*end)->next;
-    *end = link;
+    append(node, link);
     return link;
+}
+
+void link_move(struct link *link, struct node *to)
+{
+    struct link **at = &link->node->links;
+    while (*at != link)
+        at = &(*at)->next;
+    *at = link->next;
+    to->now = link->node->now;
+    append(to, link);
 }
 
 int link_start_catch_up(struct link *link, uint64_t id, bool to_parent, struct error *error)

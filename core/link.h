@@ -16,6 +16,10 @@ enum parting {
 /* Adds one to the node. NULL if memory ran out. */
 struct link *link_new(struct node *node, enum link_state state);
 
+/* Puts a link at the back of a node's list: its own node's, or if it has only just opened, any of the
+ * member's. */
+void link_move(struct link *link, struct node *to);
+
 /* Allocates `common` and the rest. */
 int link_start_catch_up(struct link *link, uint64_t id, bool to_parent, struct error *error);
 void link_go_live(struct link *link);

@@ -53,22 +53,23 @@ static int set_up(struct node *node, struct error *error)
     node_set_limits(node, &node->options->limits);
     node_collect(node, 0, table->chunk_count);
     members_recount(node);
-    return limits_check(&node->limits, error);
+    return ST_OK;
 }
 
-int node_create(struct node **out, struct table *table, const struct options *options, uint64_t id,
-                struct host host, struct error *error)
+int node_create(struct forest *forest, struct shard *shard, uint64_t id, struct host host,
+                struct error *error)
 {
-    struct node *node = malloc(sizeof *node);
-    *out = NULL;
+    struct node *node = shard->node = malloc(sizeof *node);
     if (!node)
         return FAIL_NO_MEMORY(error);
     *node = (struct node){
-        .table = table,
-        .options = options,
+        .forest = forest,
+        .shard = shard->index,
+        .table = &shard->table,
+        .options = forest->options,
         .host = host,
         .id = id,
-        .random = random_stream(id, 0),
+        .random = random_stream(id, shard->index),
         .tick_at = NEVER,
         .hurried_at = LONG_AGO,
         .lost_at = LONG_AGO,
@@ -79,12 +80,7 @@ int node_create(struct node **out, struct table *table, const struct options *op
         .book.due = NEVER,
         .search = {.choose_at = NEVER, .insist_at = NEVER, .sighted_at = NEVER, .evicted_until = LONG_AGO},
         .survey = {.next_at = NEVER, .measured_at = LONG_AGO}};
-    if (set_up(node, error)) {
-        node_destroy(node);
-        return error_code(error);
-    }
-    *out = node;
-    return ST_OK;
+    return set_up(node, error);
 }
 
 void node_destroy(struct node *node)
@@ -112,7 +108,7 @@ void node_destroy(struct node *node)
 void node_set_limits(struct node *node, const struct limits *limits)
 {
     node->limits = *limits;
-    node->pacer.rate = limits->bitrate_bps / 8;
+    node->forest->pacer.rate = limits->bitrate_bps / 8;
     EACH_LINK (link, node)
         for (size_t tensor = 0; link->state == LINK_LIVE && tensor < node->table->tensor_count; tensor++)
             owed_release(link, tensor);
@@ -156,14 +152,15 @@ bool node_is_member(const struct node *node)
     return node->is_member;
 }
 
-void node_set_vacant(struct node *node, st_time patience)
+void node_set_vacant(struct node *node, uint64_t guest)
 {
     node->is_vacant = true;
-    node->search.invite_at = patience;
+    node->search.guest = guest;
 }
 
-void node_scout(struct node *node)
+void node_scout(struct node *node, st_time patience)
 {
+    node->search.founders_at = patience;
     node->is_scout = true;
 }
 
@@ -282,8 +279,10 @@ double node_owed(struct node *node, size_t tensor)
     EACH_LINK (link, node)
         if (link_is_live(link))
             most = fmax(most, owed_on_tensor(link, tensor));
-    if (most == 0)
-        return 0;
-    double norm = owed_tensor_norm(node, tensor);
-    return norm > 0 ? most / norm : 1;
+    return most;
+}
+
+double node_norm(struct node *node, size_t tensor)
+{
+    return owed_tensor_norm(node, tensor);
 }

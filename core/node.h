@@ -1,5 +1,6 @@
-/* The engine. A node takes events and the time, and gives back actions and its next deadline. It has no
- * clock, socket, thread or global: the simulator and the real backend both drive it through this header.
+/* The engine for one tree. A node takes events and the time, and gives back actions and its next deadline.
+ * It has no clock, socket, thread or global. A member has a node for each shard, and the simulator and the
+ * real backend both drive them together, through forest.h.
  *
  * One thread at a time calls these. After any of them, poll until there is nothing more to do. */
 #ifndef CORE_NODE_H
@@ -9,6 +10,8 @@
 
 enum { ADDRESS_TEXT = 272, MAX_CONTACTS = 64 };
 
+struct forest;
+struct shard;
 struct node;
 struct link;
 
@@ -26,6 +29,7 @@ struct news {
     uint64_t peer;             /* its id; 0 if it never said */
     const char *address;       /* its address; may be empty */
     const struct error *cause; /* of a loss or a refusal, and ST_OK if a member only left or moved; or NULL */
+    size_t shard;              /* whose tree it is */
 };
 
 /* What the driver lends the node. Everything may be zero. */
@@ -36,18 +40,18 @@ struct host {
      * overlap have different workers, below options->threads. */
     void (*parallel)(void *context, void (*task)(void *, size_t, size_t), void *argument, size_t count);
 
-    /* For measuring: a frame has changed these elements of `value`. The chunk is locked meanwhile. */
-    void (*changed)(void *context, size_t chunk, const float *value, size_t count);
+    /* For measuring: a frame has changed a chunk of `value`, which is locked meanwhile. `first` counts
+     * elements through all the whole tensors. */
+    void (*changed)(void *context, size_t first, const float *value, size_t count);
     bool measure_overshoot;
 
     /* Must not call the node. */
     void (*news)(void *context, const struct news *news);
 };
 
-/* The table and the options must outlive the node. `id` tells members apart, and seeds the codecs. It is not
- * 0, and a process that restarts takes a new one. */
-int node_create(struct node **out, struct table *table, const struct options *options, uint64_t id,
-                struct host host, struct error *error);
+/* Sets shard->node, whatever the result. See forest_start. */
+int node_create(struct forest *forest, struct shard *shard, uint64_t id, struct host host,
+                struct error *error);
 void node_destroy(struct node *node);
 
 void node_set_limits(struct node *node, const struct limits *limits);
@@ -68,6 +72,9 @@ bool node_is_member(const struct node *node);
 struct prospects {
     bool unanswered; /* every contact has been tried, and no member is at any */
     bool answered;   /* it is talking to a member, or to one that will be */
+    bool met;        /* it is talking to a member */
+    bool at_vacancy; /* it is talking to a relay that holds no values yet */
+    bool courted;    /* it is such a relay, and is talking to a member or to the one that it invites */
     bool invited;    /* a relay that holds no values yet asks this node to found the table */
     bool followed;   /* it has founded the table and has a child, which may still be catching up */
     uint64_t failures;
@@ -77,12 +84,12 @@ struct prospects {
 
 struct prospects node_prospects(const struct node *node);
 
-/* For a relay that has no values of its own: it asks the first that comes to found the table, unless members
- * have shown up by `patience`. */
-void node_set_vacant(struct node *node, st_time patience);
+/* For a relay that has no values of its own: it asks the `guest`, if that is not 0, to found the table. */
+void node_set_vacant(struct node *node, uint64_t guest);
 
-/* Makes the node a scout, which never joins: it asks the first that it meets for a report (core/report.h). */
-void node_scout(struct node *node);
+/* Makes the node a scout, which never joins: it asks the first that it meets for a report (core/report.h). A
+ * vacant one asks only members until `patience`, and from then on also those who could found a table. */
+void node_scout(struct node *node, st_time patience);
 const struct buffer *node_report(const struct node *node); /* empty until it has come */
 
 /* Connections. `own` is the address at which the far end, and those that it tells, can dial this member; ""
@@ -164,8 +171,9 @@ struct counters {
 
 struct counters *node_counters(struct node *node);
 
-/* The most that any link owes on a tensor, as a share of the tensor's norm. */
+/* The most that any link owes on a tensor's block, and the block's own size, as norms. */
 double node_owed(struct node *node, size_t tensor);
+double node_norm(struct node *node, size_t tensor);
 
 /* The parent's id; 0 for a root. */
 uint64_t node_parent(const struct node *node);

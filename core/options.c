@@ -65,6 +65,11 @@ const struct key option_keys[] = {
     {"tree", &key_choice, AT(tree), "measured",
      "whether this member moves to better parents, or stays where it arrived", .choices = names_in_array,
      .choice_context = tree_names},
+    {"shards", &key_count, AT(shards), NULL,
+     "trees over which the table's blocks are dealt; unset, 1, or one for each server", .min = 1,
+     .max = MAX_SHARDS},
+    {"servers", &key_text, AT(servers), NULL,
+     .help = "the members that hold a share of the shards each; in a scenario, how many of the first nodes"},
     {"relay", &key_switch, AT(relay), "no", .help = "this member does not count as a trainer"},
     {"threads", &key_count, AT(threads), "1", "threads that encode and decode", .min = 1, .max = MAX_THREADS},
     {"isa", &key_choice, AT(isa), "best", "the instruction set of the kernels", .choices = isa_names},
@@ -213,8 +218,49 @@ int limits_check(const struct limits *limits, struct error *error)
 {
     if (limits->max_owed > 0 && limits->max_owed < limits->quality)
         return FAIL(error, ST_EINVAL, "max_owed is under quality, so an add could wait for ever");
-    if (limits->bitrate_bps > 0 && limits->bitrate_bps < 1000)
+    if (limits->bitrate_bps > 0 && limits->bitrate_bps < LEAST_BITRATE_BPS)
         return FAIL(error, ST_EINVAL, "a bitrate under 1kbit/s leaves no room beside the heartbeats");
+    return ST_OK;
+}
+
+size_t options_servers(const struct options *options)
+{
+    size_t count = options->servers[0] != 0;
+    for (const char *c = options->servers; *c; c++)
+        count += *c == ',';
+    return count;
+}
+
+const char *options_server(const struct options *options, size_t index, char out[KEY_TEXT])
+{
+    char *rest = memcpy(out, options->servers, KEY_TEXT);
+    while (index-- > 0)
+        text_field(&rest, ',');
+    return text_field(&rest, ',');
+}
+
+size_t options_shards(const struct options *options)
+{
+    return options->shards ? options->shards : max_size(1, options_servers(options));
+}
+
+int options_check_servers(const struct options *options, struct error *error)
+{
+    size_t servers = options_servers(options);
+    if (servers > MAX_SERVERS)
+        return FAIL(error, ST_EINVAL, "there are more than %d servers", MAX_SERVERS);
+    if (options_shards(options) < servers)
+        return FAIL(error, ST_EINVAL, "shards=%zu leaves some of the %zu servers with nothing to hold",
+                    options->shards, servers);
+    for (size_t i = 0; i < servers; i++) {
+        char rooms[2][KEY_TEXT];
+        const char *address = options_server(options, i, rooms[0]);
+        if (!address[0])
+            return FAIL(error, ST_EINVAL, "servers: one of the addresses is empty");
+        for (size_t other = 0; other < i; other++)
+            if (strcmp(address, options_server(options, other, rooms[1])) == 0)
+                return FAIL(error, ST_EINVAL, "servers: %.200s is listed twice", address);
+    }
     return ST_OK;
 }
 

@@ -5,6 +5,7 @@
 #include "codecs/registry.h"
 
 enum { MAX_RULES = 16, MAX_PLUGINS = 4, MAX_THREADS = 64, NAME_MAX_BYTES = 255 };
+enum { MAX_SHARDS = 256, MAX_SERVERS = 64, LEAST_BITRATE_BPS = 1000 };
 enum trust { TRUST_LOCAL, TRUST_NETWORK };
 enum tree_rule { TREE_MEASURED, TREE_ARRIVAL };
 
@@ -46,6 +47,10 @@ struct options {
     char key_file[KEY_TEXT];
     char transport[KEY_TEXT], listen[KEY_TEXT], advertise[KEY_TEXT];
     char restore[KEY_TEXT], spill[KEY_TEXT];
+    size_t shards; /* 0: not set; see options_shards */
+    char servers[KEY_TEXT];
+    bool serves; /* it is one of `servers`, and holds only that one's shards; no key sets these two */
+    size_t server;
     struct device_choice device;
     size_t device_reserve;
     size_t device_batch; /* for benchmarks: pieces in a launch, if not a frame's */
@@ -69,6 +74,12 @@ int limits_parse(struct limits *limits, const char *text, struct error *error);
 
 /* What no single key can tell: whether they agree with one another. */
 int limits_check(const struct limits *limits, struct error *error);
+
+/* How many addresses `servers` lists, one of them, and how many shards the table so has. */
+size_t options_servers(const struct options *options);
+const char *options_server(const struct options *options, size_t index, char out[KEY_TEXT]);
+size_t options_shards(const struct options *options);
+int options_check_servers(const struct options *options, struct error *error);
 
 /* The plug-ins that this member has loaded, those it sends with first; NULL past the end. */
 const struct codec *options_plugin(const struct options *options, size_t index, bool *sends);

@@ -16,10 +16,10 @@ enum { WRITE_BYTES = 1 << 17 };
 /* Frames wait in `owed`, where they merge, so encode only when the link can take one now. */
 static void send_frames(struct link *link, st_time now)
 {
-    const struct pacer *pacer = &link->node->pacer;
+    const struct pacer *pacer = &link->node->forest->pacer;
     size_t enough = link->outbox.size + (pacer->rate > 0 ? 1 : WRITE_BYTES);
     while (!link->starved && !link->outbox.failed && link->outbox.size < enough && schedule_has_work(link) &&
-           window_admits(&link->window))
+           window_admits(&link->window) && uplink_admits(&link->node->forest->uplink, now))
         frame_send(link, now);
 }
 
@@ -32,7 +32,7 @@ static void fill_joined(struct link *link, st_time now)
     peers_send(link);
     place_send(link);
     flush_advance(link);
-    if (link->outbox_sent >= link->outbox_frames && pacer_allows(&link->node->pacer, now)) {
+    if (link->outbox_sent >= link->outbox_frames && pacer_allows(&link->node->forest->pacer, now)) {
         size_t before = link->outbox.size;
         ack_send(link); /* only now, so that under a bitrate one stands for many */
         sums_send(link);
@@ -112,8 +112,8 @@ static bool poll_link(struct link *link, st_time now, struct action *action)
     if (link->outbox.failed || link->starved)
         end_for_want_of_memory(link);
 
-    if (unsent(link) > 0 && pacer_allows(&node->pacer, now)) {
-        size_t size = pacer_take(&node->pacer, unsent(link), now);
+    if (unsent(link) > 0 && pacer_allows(&node->forest->pacer, now)) {
+        size_t size = pacer_take(&node->forest->pacer, unsent(link), now);
         *action = (struct action){ACTION_SEND, link->line.tag, .bytes = link->outbox.data + link->outbox_sent,
                                   .size = size};
         link->outbox_sent += size;
@@ -126,18 +126,6 @@ static bool poll_link(struct link *link, st_time now, struct action *action)
         return false;
     hang_up(link, action);
     return true;
-}
-
-static void move_to_back(struct node *node, struct link *link)
-{
-    struct link **at = &node->links;
-    while (*at != link)
-        at = &(*at)->next;
-    *at = link->next;
-    while (*at)
-        at = &(*at)->next;
-    *at = link;
-    link->next = NULL;
 }
 
 static void free_closed(struct node *node)
@@ -191,7 +179,7 @@ bool node_poll(struct node *node, st_time now, struct action *action)
     advance(node);
     EACH_LINK (link, node) {
         if (poll_link(link, now, action)) {
-            move_to_back(node, link); /* the others have their turns first */
+            link_move(link, node); /* the others have their turns first */
             return true;
         }
     }
@@ -200,15 +188,17 @@ bool node_poll(struct node *node, st_time now, struct action *action)
 
 static st_time deadline_of(const struct link *link)
 {
-    const struct pacer *pacer = &link->node->pacer;
+    const struct pacer *pacer = &link->node->forest->pacer;
+    st_time paid_at = pacer->rate > 0 ? pacer->free_at : 0;
     st_time deadline = earlier(link_deadline(link), ack_deadline(link));
     bool wants = unsent(link) > 0;
     if (link_is_flowing(link)) {
         deadline = earlier(deadline, earlier(link->rest_at, ping_deadline(link)));
-        wants |= link->ack_due || link->sums_due > 0 ||
-                 (schedule_has_work(link) && window_has_room(&link->window));
+        wants |= link->ack_due || link->sums_due > 0;
+        if (schedule_has_work(link) && window_has_room(&link->window))
+            deadline = earlier(deadline, later(paid_at, uplink_opens_at(&link->node->forest->uplink)));
     }
-    return wants ? earlier(deadline, pacer->rate > 0 ? pacer->free_at : 0) : deadline;
+    return wants ? earlier(deadline, paid_at) : deadline;
 }
 
 st_time node_deadline(const struct node *node)

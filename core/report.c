@@ -3,11 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/layout.h"
 #include "core/owed.h"
 #include "core/tree.h"
 
-enum { MOST_LINKS = 8192 };
+enum { MOST_LINKS = 1 << 16 };
 
 static struct link *live_link_at(const struct node *node, size_t index)
 {
@@ -34,12 +33,23 @@ static double share_owed(struct link *link)
     return norm > 0 ? owed / norm : owed > 0;
 }
 
-bool node_link_figures(struct node *node, size_t index, struct link_figures *out)
+static struct link *link_at(const struct forest *forest, size_t index)
 {
-    struct link *link = live_link_at(node, index);
+    EACH_SHARD (shard, forest) {
+        if (index < shard->node->counters.links)
+            return live_link_at(shard->node, index);
+        index -= shard->node->counters.links;
+    }
+    return NULL;
+}
+
+bool forest_link_figures(const struct forest *forest, size_t index, struct link_figures *out)
+{
+    struct link *link = link_at(forest, index);
     if (!link)
         return false;
     *out = (struct link_figures){.id = link->peer.id,
+                                 .shard = link->node->shard,
                                  .to_parent = link->to_parent,
                                  .members = link->census.members,
                                  .rtt = link->window.rtt,
@@ -85,21 +95,53 @@ static void get_link(struct reader *in, struct link_figures *link)
     link->overshoot = get_float(in);
 }
 
-void report_put(struct buffer *out, struct node *node)
+static uint64_t greatest_depth(const struct forest *forest)
 {
-    const struct counters *counters = &node->counters;
-    const struct rank *rank = &node->place.rank;
-    uint64_t depth = tree_has_parent(node) ? rank->steps[rank->count - 1].depth : 0;
+    uint64_t depth = 0;
+    EACH_SHARD (shard, forest) {
+        const struct rank *rank = &shard->node->place.rank;
+        depth = max_size(depth, tree_has_parent(shard->node) ? rank->steps[rank->count - 1].depth : 0);
+    }
+    return depth;
+}
+
+static void put_shards(struct buffer *out, const struct forest *forest)
+{
+    put_varint(out, forest->layout.shards);
+    put_text(out, forest->options->servers);
+    put_varint(out, forest_elements(forest));
+    EACH_SHARD (shard, forest)
+        for (size_t i = 0; i < shard->node->counters.links; i++)
+            put_varint(out, shard->index);
+}
+
+/* Only a sharded table's report has this part. */
+static void get_shards(struct reader *in, struct report *report)
+{
+    report->shards = get_varint(in, MAX_SHARDS);
+    get_text(in, report->servers, sizeof report->servers);
+    text_tame(report->servers);
+    report->held = get_varint(in, UINT64_MAX);
+    for (size_t i = 0; i < report->link_count; i++)
+        report->links[i].shard = get_varint(in, MAX_SHARDS);
+}
+
+void report_put(struct buffer *out, const struct forest *forest)
+{
+    const struct node *first = forest->shards[0].node;
+    struct counters counters = forest_counters(forest);
     uint64_t numbers[] = {
-        node->id,          node->origin.id,    node->options->relay, depth,
-        counters->members, counters->trainers, counters->bytes_sent, counters->bytes_received,
-        counters->moves,   counters->links};
+        first->id,        first->origin.id,  forest->options->relay, greatest_depth(forest),
+        counters.members, counters.trainers, counters.bytes_sent,    counters.bytes_received,
+        counters.moves,   counters.links};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         put_varint(out, numbers[i]);
     struct link_figures link;
-    for (size_t i = 0; node_link_figures(node, i, &link); i++)
+    for (size_t i = 0; forest_link_figures(forest, i, &link); i++)
         put_link(out, &link);
-    layout_put(out, node->table);
+    layout_put(out, &forest->layout);
+    if (forest_is_sharded(forest))
+        put_shards(out, forest);
 }
 
 static int read_report(struct report *report, struct reader *in, struct error *error)
@@ -124,13 +166,15 @@ static int read_report(struct report *report, struct reader *in, struct error *e
         return FAIL_NO_MEMORY(error);
     for (size_t i = 0; i < report->tensor_count; i++)
         layout_get_tensor(in, &report->tensors[i]);
+    if (in->left > 0)
+        get_shards(in, report);
     return reader_done(in) ? ST_OK : FAIL(error, ST_EPROTOCOL, "malformed report");
 }
 
 int report_get(struct report *report, const struct buffer *bytes, struct error *error)
 {
     struct reader in = reader_of(bytes->data, bytes->size);
-    *report = (struct report){0};
+    *report = (struct report){.shards = 1};
     int status = read_report(report, &in, error);
     if (status)
         report_free(report);

@@ -2,34 +2,39 @@
 #ifndef CORE_REPORT_H
 #define CORE_REPORT_H
 
-#include "core/node.h"
+#include "core/forest.h"
 
 struct link_figures {
     uint64_t id;
     char address[ADDRESS_TEXT];
+    size_t shard;
     bool to_parent;
     size_t members;   /* on the far side */
     st_time rtt;      /* the latest */
     double rate_bps;  /* what it has been seen to carry */
-    double owed;      /* the norm owed on it, as a share of the table's */
+    double owed;      /* the norm owed on it, as a share of the shard's */
     double overshoot; /* the furthest that a frame has put an element beyond its target; 0 unless measured */
     uint64_t bytes_sent, bytes_received;
 };
 
-/* The figures of the node's live links, the parent's first; false past the end. */
-bool node_link_figures(struct node *node, size_t index, struct link_figures *out);
+/* The figures of a member's live links, shard by shard and the parent's first; false past the end. */
+bool forest_link_figures(const struct forest *forest, size_t index, struct link_figures *out);
 
 struct report {
     uint64_t id, table;
     bool is_member, is_relay;
-    size_t depth, members, trainers;
+    size_t depth; /* in its deepest tree */
+    size_t members, trainers;
+    size_t shards;
+    char servers[KEY_TEXT];
+    uint64_t held; /* elements */
     uint64_t bytes_sent, bytes_received, moves;
     size_t link_count, tensor_count;
     struct link_figures *links;
     struct tensor *tensors; /* names and shapes */
 };
 
-void report_put(struct buffer *out, struct node *node);
+void report_put(struct buffer *out, const struct forest *forest);
 int report_get(struct report *report, const struct buffer *bytes, struct error *error);
 void report_free(struct report *report);
 

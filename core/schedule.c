@@ -18,7 +18,7 @@ enum {
 double schedule_rate(const struct link *link)
 {
     const struct node *node = link->node;
-    double paced = node->pacer.rate / (double)max_size(1, node->counters.links);
+    double paced = node->forest->pacer.rate / (double)max_size(1, node->forest->links);
     return paced > 0 && (link->window.rate == 0 || paced < link->window.rate) ? paced : link->window.rate;
 }
 
@@ -34,7 +34,7 @@ static double advised_bits(const struct link *link, size_t chunk)
     double elements_per_second = (double)max_size(queued, 1) / PASS_SECONDS;
     if (node->encode_rate > 0)
         elements_per_second =
-            fmin(elements_per_second, node->encode_rate / 3 / (double)max_size(1, node->counters.links));
+            fmin(elements_per_second, node->encode_rate / 3 / (double)max_size(1, node->forest->links));
     return clamp(8 * rate / elements_per_second, link->debts[chunk].fresh ? FEWEST_BITS : 1, 32);
 }
 
@@ -76,7 +76,7 @@ static bool pick(struct link *link, size_t chunk, bool lossless, struct job *job
         owed_rekey(link, i);
     }
     link->picked += job->chunks;
-    uint64_t seed[] = {node->id, node->pieces++};
+    uint64_t seed[] = {node->id + node->shard, node->pieces++};
     job->advice = (struct advice){{choice->params, hash_bytes(seed, sizeof seed), advised_bits(link, chunk)},
                                   link->sweep.rms};
     return true;

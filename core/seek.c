@@ -88,7 +88,7 @@ static enum interest interest_in(const struct link *link)
     const struct link *suspended = seek_suspended(node, peer->id);
     bool catching_up = node->candidate && node->candidate->state == LINK_CATCHING_UP;
     if (node->is_scout || peer->scout || peer->id == node->id || peer->id == node_parent(node))
-        return visit_can_describe(link) && node->report.size == 0 ? WAITS : NONE;
+        return visit_awaits_report(link) ? WAITS : NONE;
     if (suspended && (suspended == node->up || !catching_up))
         return RESUMES;
     if (catching_up || node->leave.link || peer->leaving)
@@ -193,22 +193,6 @@ static bool is_time_to_ask(struct node *node, const struct field *field)
     return !field->pending || node->now >= search->choose_at || best->visit.chosen;
 }
 
-/* One at a time, so that only one table is founded. */
-static void invite(struct node *node)
-{
-    struct link *guest = NULL;
-    EACH_LINK (link, node) {
-        if (link->state != LINK_VISITING || link->peer.vacant || link->peer.scout || link->peer.joining)
-            continue;
-        if (!guest || link->peer.id == node->search.guest)
-            guest = link;
-    }
-    if (guest && guest->peer.id != node->search.guest && node->now >= node->search.invite_at) {
-        node->search.guest = guest->peer.id;
-        node->card++;
-    }
-}
-
 void seek_advance(struct node *node)
 {
     if (node->candidate && node->candidate->state == LINK_ASKING)
@@ -225,8 +209,6 @@ void seek_advance(struct node *node)
         ask(field.resumes);
     } else if (!field.best) {
         node->search.choose_at = NEVER;
-        if (node->is_vacant && !node->is_scout && !node->is_member && !node->candidate)
-            invite(node);
     } else if (is_time_to_ask(node, &field)) {
         join_send(field.best,
                   field.best->visit.full || (field.best->visit.chosen && !field.best->peer.has_room));
@@ -244,7 +226,7 @@ st_time seek_deadline(const struct node *node)
 {
     const struct search *search = &node->search;
     return earlier(if_ahead(node, search->choose_at),
-                   earlier(if_ahead(node, search->insist_at), if_ahead(node, search->invite_at)));
+                   earlier(if_ahead(node, search->insist_at), if_ahead(node, search->founders_at)));
 }
 
 void seek_start_over(struct node *node, const struct error *cause)
@@ -303,6 +285,10 @@ struct prospects node_prospects(const struct node *node)
         bool promising = link->peer.origin.id || link->peer.joining || link->peer.vacant;
         prospects.unanswered &= link->state != LINK_OPENING && !(known && promising);
         prospects.answered |= known && promising;
+        prospects.met |= known && link->peer.origin.id;
+        prospects.at_vacancy |= known && link->peer.vacant;
+        prospects.courted |=
+            known && !node->is_member && (link->peer.origin.id || link->peer.id == node->search.guest);
         prospects.invited |= known && link->peer.invites && !node->candidate;
         prospects.followed |= link_is_child(link);
         prospects.progress += link->to_parent ? link->received + link->confirmed + link->line.inbox.size : 0;

@@ -219,8 +219,8 @@ static void forget_figures(struct node *node)
 
 static bool may_survey(const struct node *node)
 {
-    return node->options->tree == TREE_MEASURED && tree_has_parent(node) && !node->place.settling &&
-           node->leave.state == STAYING;
+    return node->options->tree == TREE_MEASURED && node->forest->servers == 0 && tree_has_parent(node) &&
+           !node->place.settling && node->leave.state == STAYING;
 }
 
 /* The next step waits for a visit that is measuring, but not long for one that has not been answered. */

@@ -2,49 +2,20 @@
 
 #include <stdlib.h>
 
-static int describe_tensor(struct tensor *tensor, const st_tensor *given, struct error *error)
-{
-    if (given->ndim < 0 || given->ndim > MAX_DIMENSIONS)
-        return FAIL(error, ST_EINVAL, "ndim is %d, outside 0 to %d", given->ndim, MAX_DIMENSIONS);
-    if (given->ndim > 0 && !given->shape)
-        return FAIL(error, ST_EINVAL, "shape is NULL");
-    tensor->ndim = (size_t)given->ndim;
-    double count = 1;
-    for (size_t i = 0; i < tensor->ndim; i++) {
-        if (given->shape[i] < 0)
-            return FAIL(error, ST_EINVAL, "dimension %zu is %lld", i, (long long)given->shape[i]);
-        tensor->shape[i] = (uint64_t)given->shape[i];
-        count *= (double)given->shape[i];
-    }
-    if (count > (double)MAX_ELEMENTS)
-        return FAIL(error, ST_EINVAL, "it has more than 2^40 elements");
-    tensor->count = (size_t)count;
-    tensor->columns = tensor->ndim > 0 && tensor->count > 0 ? tensor->count / tensor->shape[0] : 1;
-    tensor->chunks = divide_up(tensor->count, CHUNK);
-    return ST_OK;
-}
-
-static int describe_tensors(struct table *table, const st_tensor *given, struct error *error)
+static void take_blocks(struct table *table, const struct layout *layout, size_t shard)
 {
     for (size_t i = 0; i < table->tensor_count; i++) {
         struct tensor *tensor = &table->tensors[i];
-        if (!given[i].name)
-            return FAIL(error, ST_EINVAL, "tensor %zu has no name", i);
-        if (!text_format(tensor->name, sizeof tensor->name, "%s", given[i].name))
-            return FAIL(error, ST_EINVAL, "the name of tensor %zu is longer than %d bytes", i,
-                        NAME_MAX_BYTES);
-        for (size_t other = 0; other < i; other++)
-            if (strcmp(table->tensors[other].name, tensor->name) == 0)
-                return FAIL(error, ST_EINVAL, "tensors %zu and %zu are both named \"%s\"", other, i,
-                            tensor->name);
-        if (describe_tensor(tensor, &given[i], error))
-            return FAIL_IN(error, "tensor \"%s\"", tensor->name);
+        struct block block = layout_block_in(layout, i, shard);
+        *tensor = layout->tensors[i];
+        tensor->first = block.first;
+        tensor->count = block.count;
         tensor->first_chunk = table->chunk_count;
+        tensor->chunks = divide_up(block.count, CHUNK);
         table->chunk_count += tensor->chunks;
         table->elements += tensor->count;
         table->length += divide_up(tensor->count, LINE_FLOATS) * LINE_FLOATS;
     }
-    return ST_OK;
 }
 
 static void cut_into_chunks(struct table *table, bool blank)
@@ -69,11 +40,12 @@ static int load_initial(struct table *table, const st_tensor *given, struct erro
     for (size_t t = 0; t < table->tensor_count; t++) {
         if (!given[t].initial)
             continue;
-        if (table_check_delta(table, t, given[t].initial, error))
+        const float *initial = given[t].initial + table->tensors[t].first;
+        if (table_check_delta(table, t, initial, error))
             return FAIL_IN(error, "bad initial value");
         for (size_t i = 0; i < table->tensors[t].chunks; i += step)
-            if (table->kernels->peak(given[t].initial + i * CHUNK, table_chunks(table, t, i, step).count) > 0)
-                table_exchange(table, t, i, step, given[t].initial, NULL);
+            if (table->kernels->peak(initial + i * CHUNK, table_chunks(table, t, i, step).count) > 0)
+                table_exchange(table, t, i, step, initial, NULL);
     }
     return device_status(table->device, error);
 }
@@ -81,11 +53,7 @@ static int load_initial(struct table *table, const st_tensor *given, struct erro
 static int build(struct table *table, const st_tensor *tensors, const struct options *options,
                  struct error *error)
 {
-    table->tensors = calloc(table->tensor_count, sizeof *table->tensors);
-    if (!table->tensors)
-        return FAIL_NO_MEMORY(error);
-    if (describe_tensors(table, tensors, error) ||
-        device_open(&table->device, table->kernels, options, error) ||
+    if (device_open(&table->device, table->kernels, options, error) ||
         table->device->kind->new_array(table->device, table->length, false, &table->value, error))
         return error_code(error);
     table->chunks = calloc(table->chunk_count + 1, sizeof *table->chunks);
@@ -95,16 +63,29 @@ static int build(struct table *table, const st_tensor *tensors, const struct opt
     return load_initial(table, tensors, error);
 }
 
+int table_init_shard(struct table *table, const struct layout *layout, size_t shard, const st_tensor *given,
+                     const struct options *options, struct error *error)
+{
+    *table = (struct table){.kernels = options->isa ? kernels_at(options->isa - 1) : kernels_best(),
+                            .tensors = calloc(layout->tensor_count, sizeof *table->tensors),
+                            .tensor_count = layout->tensor_count};
+    if (table->tensors)
+        take_blocks(table, layout, shard);
+    int status = table->tensors ? build(table, given, options, error) : FAIL_NO_MEMORY(error);
+    if (status)
+        table_free(table);
+    return status;
+}
+
 int table_init(struct table *table, const st_tensor *tensors, size_t count, const struct options *options,
                struct error *error)
 {
-    *table = (struct table){.kernels = options->isa ? kernels_at(options->isa - 1) : kernels_best()};
-    if (!tensors || count == 0 || count > MAX_TENSORS)
-        return FAIL(error, ST_EINVAL, "a table has 1 to %d tensors", MAX_TENSORS);
-    table->tensor_count = count;
-    int status = build(table, tensors, options, error);
-    if (status)
-        table_free(table);
+    struct layout layout;
+    *table = (struct table){0};
+    int status = layout_init(&layout, tensors, count, 1, error);
+    if (status == ST_OK)
+        status = table_init_shard(table, &layout, 0, tensors, options, error);
+    layout_free(&layout);
     return status;
 }
 
@@ -181,24 +162,6 @@ size_t table_measure(const struct table *table, const float *common, size_t chun
                                  norms);
     guard_unlock(&table->guard, chunk);
     return chunks;
-}
-
-int table_check_index(const struct table *table, size_t tensor, struct error *error)
-{
-    if (tensor >= table->tensor_count)
-        return FAIL(error, ST_EINVAL, "there is no tensor %zu in a table of %zu", tensor,
-                    table->tensor_count);
-    return ST_OK;
-}
-
-int table_check_size(const struct table *table, size_t tensor, size_t elements, struct error *error)
-{
-    if (table_check_index(table, tensor, error))
-        return error_code(error);
-    if (elements != table->tensors[tensor].count)
-        return FAIL(error, ST_EINVAL, "tensor \"%s\" has %zu elements, not %zu", table->tensors[tensor].name,
-                    table->tensors[tensor].count, elements);
-    return ST_OK;
 }
 
 size_t table_span(const struct table *table, size_t *chunk, size_t span)

@@ -1,4 +1,5 @@
-/* A member's replica: the tensors, cut into chunks, and their `value`.
+/* A member's replica of one shard: a block of each tensor, cut into chunks, and their `value`. A block may be
+ * empty, and without shards it is the whole tensor.
  *
  * This is the only part of the engine that several threads share. Given a guard, any of them may add and
  * copy while one drives the node. */
@@ -7,17 +8,7 @@
 
 #include "base/floats.h"
 #include "core/device.h"
-
-enum { MAX_DIMENSIONS = 16, MAX_TENSORS = 32768 };
-#define MAX_ELEMENTS ((size_t)1 << 40)
-
-struct tensor {
-    char name[NAME_MAX_BYTES + 1];
-    size_t ndim;
-    uint64_t shape[MAX_DIMENSIONS];
-    size_t count, columns;
-    size_t first_chunk, chunks;
-};
+#include "core/layout.h"
 
 struct chunk {
     size_t offset; /* into `value` and every `common` */
@@ -44,6 +35,9 @@ struct table {
     float *value; /* like every array, the device's: reach it only through this header and pieces.h */
 };
 
+/* `given` are the whole tensors, for their initial values. The second is for a table without shards. */
+int table_init_shard(struct table *table, const struct layout *layout, size_t shard, const st_tensor *given,
+                     const struct options *options, struct error *error);
 int table_init(struct table *table, const st_tensor *tensors, size_t count, const struct options *options,
                struct error *error);
 void table_free(struct table *table);
@@ -69,10 +63,6 @@ void table_copy(const struct table *table, float *to, const float *from, size_t 
  * locks. */
 size_t table_measure(const struct table *table, const float *common, size_t chunk, size_t most,
                      double *norms);
-
-/* Whether the tensor exists, and whether it has that many elements. */
-int table_check_index(const struct table *table, size_t tensor, struct error *error);
-int table_check_size(const struct table *table, size_t tensor, size_t elements, struct error *error);
 
 /* Consecutive elements of a tensor. */
 struct range {

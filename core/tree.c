@@ -1,6 +1,7 @@
 #include "core/tree.h"
 
 #include "core/doubt.h"
+#include "core/duty.h"
 #include "core/messages/messages.h"
 #include "core/seek.h"
 #include "core/survey.h"
@@ -14,7 +15,7 @@
 #define HOP MILLISECOND
 
 /* A child that is asked to move has this long to start, and one that could not is left alone for the second.
- */
+ * With shards, room is scarce and soon taken, so the rest begins as short as the first, and doubles. */
 #define EVICTION_TIME (4 * SECOND)
 #define EVICTION_REST (600 * SECOND)
 
@@ -25,7 +26,7 @@ void tree_tell(const struct link *link, enum news_kind kind, const struct error 
     const struct host *host = &link->node->host;
     const char *address = link->peer.address[0] ? link->peer.address : link->visit.dialled;
     if (host->news)
-        host->news(host->context, &(struct news){kind, link->peer.id, address, cause});
+        host->news(host->context, &(struct news){kind, link->peer.id, address, cause, link->node->shard});
 }
 
 static void add_ancestor(uint64_t ancestors[4], uint64_t id)
@@ -218,13 +219,22 @@ size_t tree_children(const struct node *node)
     return children;
 }
 
-/* Of those that have not been asked lately. */
+size_t tree_off_duty_children(const struct node *node)
+{
+    size_t children = 0;
+    EACH_LINK (link, node)
+        children += link_is_child(link) && !link->census.going && link->peer.off_duty;
+    return children;
+}
+
+/* Of those that have not been asked lately. Those on duty go last. */
 static struct link *furthest_child(const struct node *node)
 {
     struct link *furthest = NULL;
+    bool off_duty = tree_off_duty_children(node) > 0;
     EACH_LINK (link, node)
         if (link_is_live(link) && !link->to_parent && !link->census.going &&
-            node->now >= link->evicted_at + EVICTION_REST &&
+            link->peer.off_duty == off_duty && node->now >= link->evicted_at + link->eviction_rest &&
             (!furthest || link->window.least_rtt > furthest->window.least_rtt))
             furthest = link;
     return furthest;
@@ -233,15 +243,29 @@ static struct link *furthest_child(const struct node *node)
 st_time tree_longest(const struct node *node)
 {
     const struct link *furthest = furthest_child(node);
-    return furthest && tree_children(node) <= node->options->fanout ? furthest->window.least_rtt : 0;
+    bool swaps = furthest && (furthest->peer.off_duty || !forest_is_sharded(node->forest));
+    return swaps && tree_children(node) <= duty_capacity(node) ? furthest->window.least_rtt : 0;
+}
+
+/* Children beyond its duty stay for as long as nobody else has room. */
+static bool has_too_many(const struct node *node)
+{
+    size_t most = node->spare > 0 ? duty_capacity(node) : duty_fanout(node);
+    return node->counters.links > most && tree_children(node) > most;
+}
+
+static void evict(struct link *child)
+{
+    st_time least = forest_is_sharded(child->node->forest) ? EVICTION_TIME : EVICTION_REST;
+    child->eviction_rest = earlier(later(least, 2 * child->eviction_rest), EVICTION_REST);
+    evict_send(child);
 }
 
 /* When to ask a child to move; NEVER if there is no need, or nobody to ask. */
 static st_time eviction_time(const struct node *node)
 {
     st_time when = 0;
-    if (node->counters.links <= node->options->fanout || tree_children(node) <= node->options->fanout ||
-        !furthest_child(node))
+    if (!has_too_many(node) || !furthest_child(node))
         return NEVER;
     EACH_LINK (link, node)
         when = later(when, link->state == LINK_CATCHING_UP && link_is_child(link)
@@ -260,7 +284,7 @@ void tree_advance(struct node *node)
         }
     }
     if (node->now >= eviction_time(node))
-        evict_send(furthest_child(node));
+        evict(furthest_child(node));
 }
 
 st_time tree_deadline(const struct node *node)

@@ -33,8 +33,9 @@ void tree_note_change(struct node *node);
 /* Asks the root for a new epoch. */
 void tree_hurry(struct node *node);
 
-/* Children that mean to stay. */
+/* Children that mean to stay, and those of them that are not to relay in this tree. */
 size_t tree_children(const struct node *node);
+size_t tree_off_duty_children(const struct node *node);
 
 /* The round trip to the child that this member would send away for a nearer one; 0 if there is none. */
 st_time tree_longest(const struct node *node);

@@ -91,8 +91,12 @@ void view_changed(struct node *node, size_t chunk, double norm, const struct lin
     if (!node->host.changed)
         return;
     float room[CHUNK];
+    size_t index = table->chunks[chunk].tensor;
+    const struct tensor *tensor = &table->tensors[index];
+    size_t first =
+        node->forest->layout.splits[index].offset + tensor->first + (chunk - tensor->first_chunk) * CHUNK;
     guard_lock(&table->guard, chunk);
-    node->host.changed(node->host.context, chunk, table_fetch(table, table->value, chunk, room),
+    node->host.changed(node->host.context, first, table_fetch(table, table->value, chunk, room),
                        table->chunks[chunk].count);
     guard_unlock(&table->guard, chunk);
 }

@@ -89,7 +89,8 @@ void visit_open(struct link *link, const char *own)
     if (!text_format(link->visit.own, sizeof link->visit.own, "%s", own))
         link->visit.own[0] = 0;
     wire_send_preamble(link);
-    hello_send(link);
+    if (link->visit.dialled[0] || !forest_is_sharded(link->node->forest))
+        hello_send(link);
 }
 
 static bool are_rivals(const struct origin *a, const struct origin *b)
@@ -111,8 +112,7 @@ int visit_begin(struct link *link, struct error *error)
         entry->id = peer->id;
         entry->reached = true;
     }
-    if (visit_can_describe(link))
-        wire_send_empty(link, MESSAGE_DESCRIBE);
+    node->card += peer->id == node->search.guest; /* the next one invites it */
     if (peer->origin.id && peer->origin.id == node->origin.id && peer->id != node->id)
         book_learn(&node->book, peer->address, peer->id, FAR);
     if (node->is_member && peer->id != node->id && !peer->scout)
@@ -127,6 +127,18 @@ void visit_pass(struct link *link)
     link->visit.passed = true;
 }
 
+static void ask_for_report(struct link *link)
+{
+    const struct node *node = link->node;
+    const struct card *peer = &link->peer;
+    bool could_found = !peer->vacant && !peer->joining && node->now >= node->search.founders_at;
+    if (!visit_awaits_report(link) || link->visit.asked_to_describe ||
+        (node->is_vacant && !peer->origin.id && !could_found))
+        return;
+    wire_send_empty(link, MESSAGE_DESCRIBE);
+    link->visit.asked_to_describe = true;
+}
+
 void visit_fill(struct link *link)
 {
     const struct visit *visit = &link->visit;
@@ -134,6 +146,7 @@ void visit_fill(struct link *link)
         return;
     if (!visit->peer_passed && visit->card_told != link->node->card)
         hello_send(link);
+    ask_for_report(link);
     echo_send(link);
     if (visit->passed && visit->peer_passed)
         link_end(link, PARTING_BROKEN, DOUBT_OPEN);

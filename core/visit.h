@@ -36,9 +36,10 @@ void visit_pass(struct link *link);
 void visit_end(struct link *link);
 
 /* A relay that is scouting for its table's layout has nothing to learn from another scout. */
-static inline bool visit_can_describe(const struct link *link)
+static inline bool visit_awaits_report(const struct link *link)
 {
-    return link->node->is_scout && !(link->node->is_vacant && link->peer.scout);
+    return link->node->is_scout && link->node->report.size == 0 &&
+           !(link->node->is_vacant && link->peer.scout);
 }
 
 static inline bool visit_is_measuring(const struct link *link)

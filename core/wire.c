@@ -142,6 +142,7 @@ size_t wire_end_frame(struct link *link, size_t start, st_time now)
     put_bytes(out, &checksum, sizeof checksum);
     wire_end(link, start);
     window_sent(&link->window, out->size - start, now);
+    uplink_sent(&link->node->forest->uplink, out->size - start, now);
     return out->size - start;
 }
 

@@ -49,6 +49,8 @@ typedef struct {
 /* Joins the table at `address` ("host:port", "[ipv6]:port", "unix:PATH", or a comma list of them), and
  * returns once this member holds its values. If nobody answers and the address is this machine's or equals
  * `advertise`, creates the table from `initial`. All members give the same tensors in the same order.
+ * The address may also be "auto", in a launcher's job, whose rank 0 creates the table (docs/launchers.md); or
+ * "mpi:RANK", or a plug-in's (docs/transports.md). With the option `servers` it may be "".
  *
  * `options` is NULL or "key=value" pairs with spaces between; $SHAREDTENSOR_OPTIONS overrides it.
  * On success the caller owns *out until st_close. On failure *out is NULL. */
@@ -74,6 +76,18 @@ ST_API int st_add_rows(st_table *table, size_t tensor, const int64_t *rows, size
                        size_t elements);
 ST_API int st_copy_rows(st_table *table, size_t tensor, const int64_t *rows, size_t count, float *out,
                         size_t elements);
+
+/* Whole rows of a tensor, which travel over one shard's tree. */
+typedef struct {
+    size_t first, elements; /* in the tensor, row-major */
+    int shard;
+    int server; /* its place in the option `servers`, from 0; -1 without that */
+} st_block;
+
+/* How the option `shards` cuts a tensor: sets *count to the number of blocks, and writes the first `room` of
+ * them, in order. `blocks` may be NULL if `room` is 0. A tensor without elements has none. See
+ * docs/sharding.md. */
+ST_API int st_layout(st_table *table, size_t tensor, st_block *blocks, size_t room, size_t *count);
 
 typedef enum { ST_ADD, ST_SUBTRACT, ST_MULTIPLY, ST_DIVIDE } st_operation;
 
@@ -110,8 +124,8 @@ ST_API int st_flush(st_table *table, double tolerance, int timeout_ms);
 /* Reads one figure, such as "members", "owed", "bytes_sent" or "bytes_received". See docs/library.md. */
 ST_API int st_stat(st_table *table, const char *name, double *out);
 
-/* The same for one of the "links" links, the parent's first: "rtt_s", "rate_bps", "owed", "overshoot" and
- * others. Links come and go, so ST_ERANGE for one that is not there is no fault. */
+/* The same for one of the "links" links, in each shard the parent's first: "rtt_s", "rate_bps", "owed",
+ * "overshoot" and others. Links come and go, so ST_ERANGE for one that is not there is no fault. */
 ST_API int st_link_stat(st_table *table, size_t link, const char *name, double *out);
 
 /* The address of that link's peer, and of this member, at which others can join too; "" for one that does not

@@ -27,10 +27,8 @@ void sim_destroy(struct sim *sim)
 {
     if (!sim)
         return;
-    for (size_t i = 0; i < sim->network.settings.nodes; i++) {
-        node_destroy(sim->members[i].node);
-        table_free(&sim->members[i].table);
-    }
+    for (size_t i = 0; i < sim->network.settings.nodes; i++)
+        forest_free(&sim->members[i].forest);
     connections_free(sim);
     buffer_free(&sim->cuts);
     network_free(&sim->network);
@@ -44,12 +42,12 @@ static void charge(const struct sim_member *member, uint64_t elements, double pe
         network_occupy(&member->sim->network, index_of(member), from_seconds((double)elements / per_s));
 }
 
-static void on_decoded(void *member, size_t chunk, const float *value, size_t count)
+static void on_decoded(void *member, size_t first, const float *value, size_t count)
 {
     const struct sim *sim = ((struct sim_member *)member)->sim;
     charge(member, count, sim->decode_per_s);
     if (sim->observer.changed)
-        sim->observer.changed(sim->observer.context, index_of(member), chunk, value, count);
+        sim->observer.changed(sim->observer.context, index_of(member), first, value, count);
 }
 
 static void on_news(void *context, const struct news *news)
@@ -57,12 +55,16 @@ static void on_news(void *context, const struct news *news)
     struct sim_member *member = context;
     const struct sim_observer *observer = &member->sim->observer;
     size_t peer = news->address[0] ? strtoul(news->address, NULL, 10) : NO_PARENT;
+    if (news->cause && news->cause->code)
+        member->failure = *news->cause;
+    if (news->kind == NEWS_PARENT && observer->adopted)
+        observer->adopted(observer->context, index_of(member));
+    if (news->shard > 0)
+        return;
     if (news->kind == NEWS_PARENT || news->kind == NEWS_RESUMED)
         member->parent = peer;
     if (news->kind == NEWS_LOST_PARENT || news->kind == NEWS_HEIR)
         member->parent = NO_PARENT;
-    if (news->cause && news->cause->code)
-        member->failure = *news->cause;
     if (observer->news)
         observer->news(observer->context, index_of(member), news->kind, peer);
 }
@@ -79,11 +81,15 @@ int sim_start(struct sim *sim, size_t member, const st_tensor *tensors, size_t c
                                    .side = started->side};
     struct host host = {started, NULL, on_decoded, sim->observer.measure_overshoot, on_news};
     uint64_t id = random_stream(~sim->seed, member + (started->lives - 1) * MAX_NODES).state | 1;
-    if (table_init(&started->table, tensors, count, options, error) ||
-        node_create(&started->node, &started->table, options, id, host, error))
+    if (forest_init(&started->forest, tensors, count, options, error) ||
+        forest_start(&started->forest, id, host, error)) {
+        forest_free(&started->forest);
         return error_code(error);
-    node_set_encode_rate(started->node, sim->encode_per_s);
-    return member == 0 && started->lives == 1 ? node_found(started->node, 0, error) : ST_OK;
+    }
+    started->node = started->forest.shards[0].node;
+    forest_set_encode_rate(&started->forest, sim->encode_per_s);
+    bool founds = started->lives == 1 && (member == 0 || options->serves);
+    return founds ? forest_found(&started->forest, 0, error) : ST_OK;
 }
 
 static void on_wake(void *member, size_t unused)
@@ -106,28 +112,30 @@ void sim_poll(struct sim *sim, size_t member)
     if (!polled->node || polled->paused)
         return;
     const st_time now = sim->network.events.now, *busy_until = &sim->network.stations[member].busy_until;
-    const uint64_t *encoded = &node_counters(polled->node)->elements_encoded;
+    struct forest *forest = &polled->forest;
     struct action action;
-    for (uint64_t before = *encoded; *busy_until <= now && node_poll(polled->node, now, &action);
-         before = *encoded) {
-        charge(polled, *encoded - before, sim->encode_per_s);
+    for (uint64_t before = forest_elements_encoded(forest);
+         *busy_until <= now && forest_poll(forest, now, &action);) {
+        uint64_t encoded = forest_elements_encoded(forest);
+        charge(polled, encoded - before, sim->encode_per_s);
+        before = encoded;
         connections_act(sim, member, &action);
     }
-    polled->departure = node_departure(polled->node);
+    polled->departure = forest_departure(forest);
     if (polled->departure > LEAVING && polled->connections == 0)
         sim_crash(sim, member, false);
     else
-        wake_at(polled, *busy_until > now ? *busy_until : node_deadline(polled->node));
+        wake_at(polled, *busy_until > now ? *busy_until : forest_deadline(forest));
 }
 
 int sim_add(struct sim *sim, size_t member, size_t tensor, const float *delta, struct error *error)
 {
-    struct table *table = &sim->members[member].table;
-    if (table_check_delta(table, tensor, delta, error))
+    struct forest *forest = &sim->members[member].forest;
+    struct change add = {CHANGE_ADD, .operand = delta};
+    if (forest_check_change(forest, tensor, &add, error))
         return error_code(error);
-    table_exchange(table, tensor, 0, table->tensors[tensor].chunks, delta, NULL);
-    node_collect(sim->members[member].node, table->tensors[tensor].first_chunk,
-                 table->tensors[tensor].chunks);
+    forest_change(forest, forest_whole(forest, tensor), &add);
+    forest_collect(forest, tensor);
 
     /* As an event, so that the adds of one moment are all in before anything is encoded. */
     wake_at(&sim->members[member], 0);
@@ -136,8 +144,8 @@ int sim_add(struct sim *sim, size_t member, size_t tensor, const float *delta, s
 
 void sim_copy(struct sim *sim, size_t member, size_t tensor, float *out)
 {
-    struct table *table = &sim->members[member].table;
-    table_exchange(table, tensor, 0, table->tensors[tensor].chunks, NULL, out);
+    const struct forest *forest = &sim->members[member].forest;
+    forest_change(forest, forest_whole(forest, tensor), &(struct change){.out = out});
 }
 
 int sim_run_until(struct sim *sim, st_time time, struct error *error)

@@ -2,7 +2,7 @@
 #ifndef NETSIM_SIM_H
 #define NETSIM_SIM_H
 
-#include "core/node.h"
+#include "core/forest.h"
 #include "netsim/flow.h"
 
 #define NO_PARENT SIZE_MAX
@@ -11,9 +11,9 @@ struct sim;
 
 struct sim_member {
     struct sim *sim;
-    struct table table;
-    struct node *node; /* NULL before it starts, and once it has crashed or left */
-    size_t parent;
+    struct forest forest;
+    struct node *node;    /* its first; NULL before it starts, and once it has crashed or left */
+    size_t parent;        /* in the tree of shard 0 */
     struct error failure; /* of the latest link that broke */
     enum departure departure;
     uint64_t bytes_sent; /* in all its lives, since the origin */
@@ -27,9 +27,10 @@ struct sim_member {
 /* Everything may be zero. */
 struct sim_observer {
     void *context;
-    void (*changed)(void *context, size_t member, size_t chunk, const float *value, size_t count);
+    void (*changed)(void *context, size_t member, size_t first, const float *value, size_t count);
     bool measure_overshoot;
-    void (*news)(void *context, size_t member, enum news_kind kind, size_t peer);
+    void (*news)(void *context, size_t member, enum news_kind kind, size_t peer); /* of shard 0 alone */
+    void (*adopted)(void *context, size_t member);                                /* a parent, in any tree */
 };
 
 struct sim {
@@ -51,15 +52,16 @@ int sim_create(struct sim **out, const struct network_settings *settings, uint64
                struct sim_observer observer, struct error *error);
 void sim_destroy(struct sim *sim);
 
-/* Gives a member its table and node, also after an earlier life. In its first, member 0 founds the table. The
- * options must outlive the simulation. */
+/* Gives a member its tables and nodes, also after an earlier life. In its first, member 0 founds the table,
+ * or with `servers`, which are the first members, each of those its own trees. The options must outlive the
+ * simulation. */
 int sim_start(struct sim *sim, size_t member, const st_tensor *tensors, size_t count,
               const struct options *options, struct error *error);
 
 /* Gives a started member a contact, at which it looks for the table. */
 void sim_dial(struct sim *sim, size_t member, size_t contact);
 
-/* Gives it those that a user would list: a few of the running members that it can dial. */
+/* Gives it those that a user would list: the servers, and a few of the running members that it can dial. */
 void sim_introduce(struct sim *sim, size_t member);
 
 /* Joins all the started members as the network allows, and lets the tree find its shape. That moment becomes
@@ -93,8 +95,8 @@ void sim_reset(struct sim *sim, size_t a, size_t b);
 /* Whether it has joined and not begun to leave; and whether it can also add and read just now. */
 static inline bool sim_is_staying(const struct sim *sim, size_t member)
 {
-    const struct node *node = sim->members[member].node;
-    return node && node_is_member(node) && node_departure(node) == STAYING;
+    const struct forest *forest = &sim->members[member].forest;
+    return forest->started && forest_is_member(forest) && forest_departure(forest) == STAYING;
 }
 
 static inline bool sim_is_working(const struct sim *sim, size_t member)
@@ -103,6 +105,8 @@ static inline bool sim_is_working(const struct sim *sim, size_t member)
 }
 
 int sim_add(struct sim *sim, size_t member, size_t tensor, const float *delta, struct error *error);
+
+/* A server fills in only its own blocks. */
 void sim_copy(struct sim *sim, size_t member, size_t tensor, float *out);
 
 /* Call after doing anything to a member's node directly. */

@@ -99,7 +99,7 @@ static void establish(struct sim_connection *connection)
     open_flow(near);
     open_flow(far);
     text_format(address, sizeof address, "%zu", acceptor);
-    far->link = node_accept(sim->members[acceptor].node, far, address, sim->network.events.now);
+    far->link = forest_accept(&sim->members[acceptor].forest, far, address, sim->network.events.now);
     sim->network.out_of_memory |= !far->link;
     if (sim->network.out_of_memory)
         return;

@@ -10,8 +10,7 @@ void sim_crash(struct sim *sim, size_t member, bool vanished)
     timer_cancel(&sim->network.events, &dead->wake);
     timer_cancel(&sim->network.events, &dead->waking);
     timer_cancel(&sim->network.events, &dead->patience);
-    node_destroy(dead->node);
-    table_free(&dead->table);
+    forest_free(&dead->forest);
     dead->node = NULL;
     dead->parent = NO_PARENT;
     dead->vanished = vanished;
@@ -22,16 +21,16 @@ static void on_patience_over(void *subject, size_t unused)
 {
     (void)unused;
     struct sim_member *member = subject;
-    node_quit(member->node);
+    forest_quit(&member->forest);
     sim_poll(member->sim, index_of(member));
 }
 
 void sim_leave(struct sim *sim, size_t member, st_time patience)
 {
     struct sim_member *leaver = &sim->members[member];
-    if (!leaver->node || node_departure(leaver->node) != STAYING)
+    if (!leaver->node || forest_departure(&leaver->forest) != STAYING)
         return;
-    node_leave(leaver->node);
+    forest_leave(&leaver->forest);
     timer_set(&sim->network.events, &leaver->patience, sim->network.events.now + patience, on_patience_over,
               leaver);
     sim_poll(sim, member);

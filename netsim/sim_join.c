@@ -17,7 +17,7 @@ void sim_dial(struct sim *sim, size_t member, size_t contact)
     char address[32];
     struct error error;
     text_format(address, sizeof address, "%zu", contact);
-    sim->network.out_of_memory |= node_add_contact(sim->members[member].node, address, &error) != ST_OK;
+    sim->network.out_of_memory |= forest_add_contact(&sim->members[member].forest, address, &error) != ST_OK;
     sim_poll(sim, member);
 }
 
@@ -29,15 +29,23 @@ static bool reaches_all(const struct network *network, size_t member)
     return true;
 }
 
+static void dial_servers(struct sim *sim, size_t member)
+{
+    for (size_t server = 0; server < sim->members[member].forest.servers; server++)
+        if (server != member)
+            sim_dial(sim, member, server);
+}
+
 /* Where not all can connect, a member lists its neighbours, running or not, and they list it. */
 void sim_introduce(struct sim *sim, size_t member)
 {
     const struct network *network = &sim->network;
     bool everywhere = reaches_all(network, member);
     size_t left = everywhere ? FEW_CONTACTS : NEIGHBOUR_CONTACTS;
+    dial_servers(sim, member);
     for (size_t other = 0; other < network->settings.nodes && left > 0; other++) {
         const struct node *node = sim->members[other].node;
-        if (other == member || (everywhere && (!node || !node_is_member(node))))
+        if (other == member || (everywhere && (!node || !forest_is_member(&sim->members[other].forest))))
             continue;
         if (network_connects(network, member, other))
             sim_dial(sim, member, other);
@@ -94,7 +102,7 @@ static int await(struct sim *sim, size_t index, size_t members, struct error *er
     struct sim_member *member = &sim->members[index];
     const struct events *events = &sim->network.events;
     st_time patience = events->now + 10 * SECOND, limit = events->now + JOINING_LIMIT;
-    while (node_counters(member->node)->members < members ||
+    while (!forest_is_member(&member->forest) || forest_counters(&member->forest).members < members ||
            (sim->network.stations[index].undelivered > 0 && events->now < patience)) {
         bool hopeless = member->failure.code == ST_EMISMATCH || member->failure.code == ST_ENOMEM;
         if (!hopeless && network_step(&sim->network, limit))
@@ -111,7 +119,7 @@ static int await(struct sim *sim, size_t index, size_t members, struct error *er
 static int join_together(struct sim *sim, const struct arrival *plan, size_t count, struct error *error)
 {
     for (const struct arrival *arrival = plan; arrival < plan + count; arrival++) {
-        if (await(sim, arrival->contact, node_is_member(sim->members[arrival->contact].node) ? 0 : 2, error))
+        if (await(sim, arrival->contact, 0, error))
             return error_code(error);
         if (network_connects(&sim->network, arrival->node, arrival->contact))
             sim_dial(sim, arrival->node, arrival->contact);
@@ -143,6 +151,18 @@ static int join_in_turn(struct sim *sim, const struct arrival *plan, size_t coun
     return ST_OK;
 }
 
+static int join_servers(struct sim *sim, struct error *error)
+{
+    for (size_t node = sim->members[0].forest.servers; node < sim->network.settings.nodes; node++) {
+        if (!sim->members[node].node)
+            continue;
+        dial_servers(sim, node);
+        if (await(sim, node, 0, error))
+            return error_code(error);
+    }
+    return sim_settle(sim, error);
+}
+
 int sim_settle(struct sim *sim, struct error *error)
 {
     st_time began = sim_now(sim), still_since = began;
@@ -151,9 +171,8 @@ int sim_settle(struct sim *sim, struct error *error)
         bool calm = true;
         moves = 0;
         for (size_t i = 0; i < sim->network.settings.nodes; i++) {
-            struct node *node = sim->members[i].node;
-            moves += node ? node_counters(node)->moves : 0;
-            calm &= !node || node_is_calm(node);
+            moves += forest_counters(&sim->members[i].forest).moves;
+            calm &= forest_is_calm(&sim->members[i].forest);
         }
         still_since = moves == before ? still_since : sim_now(sim);
         if (calm && sim_now(sim) >= still_since + STILL_TIME)
@@ -172,14 +191,16 @@ int sim_join_all(struct sim *sim, struct error *error)
     for (size_t node = 0; node < nodes; node++)
         present[node] = sim->members[node].node;
     int count = plan_arrivals(&sim->network, present, plan, error);
-    int status = count < 0 ? count : join_in_turn(sim, plan, (size_t)count, error);
+    int status = count < 0                            ? count
+                 : sim->members[0].forest.servers > 0 ? join_servers(sim, error)
+                                                      : join_in_turn(sim, plan, (size_t)count, error);
 
     sim->origin = sim->network.origin = sim->network.events.now;
     sim->bytes_sent = 0;
     for (struct sim_member *member = sim->members; member < sim->members + nodes; member++) {
         member->bytes_sent = 0;
-        if (member->node)
-            node_counters(member->node)->bytes_sent = node_counters(member->node)->bytes_received = 0;
+        EACH_SHARD (shard, &member->forest)
+            node_counters(shard->node)->bytes_sent = node_counters(shard->node)->bytes_received = 0;
     }
     return status;
 }

@@ -1,7 +1,7 @@
 /* join: a member asks to become a child. It describes its table, and the other checks that it is this one.
  * The joiner is the one who reads the complaints, so they say "there" for this end. */
 #include "codecs/plugin.h"
-#include "core/layout.h"
+#include "core/duty.h"
 #include "core/messages/messages.h"
 
 static void put_plugins(struct buffer *out, const struct options *options)
@@ -17,10 +17,13 @@ static void put_plugins(struct buffer *out, const struct options *options)
 
 void join_send(struct link *link, bool insists)
 {
+    duty_take_seat(link);
+    if (forest_is_sharded(link->node->forest) && link->visit.card_told != link->node->card)
+        hello_send(link); /* the answer depends on it */
     size_t start = wire_begin(link, MESSAGE_JOIN);
     put_varint(&link->outbox, insists);
     put_plugins(&link->outbox, link->node->options);
-    layout_put(&link->outbox, link->node->table);
+    layout_put(&link->outbox, &link->node->forest->layout);
     wire_end(link, start);
 }
 
@@ -50,17 +53,6 @@ static int check_plugins(const struct options *options, struct reader *body, str
     return ST_OK;
 }
 
-enum { SHAPE_TEXT = 21 * MAX_DIMENSIONS + 3 };
-
-static const char *print_shape(const struct tensor *tensor, char out[SHAPE_TEXT])
-{
-    text_format(out, SHAPE_TEXT, "[");
-    for (size_t d = 0; d < tensor->ndim; d++)
-        text_append(out, SHAPE_TEXT, "%s%llu", d ? "," : "", (unsigned long long)tensor->shape[d]);
-    text_append(out, SHAPE_TEXT, "]");
-    return tensor->ndim ? out : "a scalar";
-}
-
 static int check_tensor(const struct tensor *ours, size_t index, struct reader *body, struct error *error)
 {
     struct tensor theirs;
@@ -74,18 +66,18 @@ static int check_tensor(const struct tensor *ours, size_t index, struct reader *
     char there[SHAPE_TEXT], here[SHAPE_TEXT];
     if (ours->ndim != theirs.ndim || memcmp(ours->shape, theirs.shape, sizeof theirs.shape) != 0)
         return FAIL(error, ST_EMISMATCH, "tensor \"%s\" is %s there and %s here", ours->name,
-                    print_shape(ours, there), print_shape(&theirs, here));
+                    layout_print_shape(ours, there), layout_print_shape(&theirs, here));
     return ST_OK;
 }
 
-static int check_tensors(const struct table *table, struct reader *body, struct error *error)
+static int check_tensors(const struct layout *layout, struct reader *body, struct error *error)
 {
     size_t count = get_varint(body, MAX_TENSORS);
-    if (!body->failed && count != table->tensor_count)
+    if (!body->failed && count != layout->tensor_count)
         return FAIL(error, ST_EMISMATCH, "the number of tensors is %zu there and %zu here",
-                    table->tensor_count, count);
+                    layout->tensor_count, count);
     for (size_t i = 0; i < count; i++)
-        if (check_tensor(&table->tensors[i], i, body, error))
+        if (check_tensor(&layout->tensors[i], i, body, error))
             return error_code(error);
     return wire_done(body, error);
 }
@@ -94,7 +86,8 @@ int join_receive(struct link *link, struct reader *body, st_time now, struct err
 {
     (void)now;
     bool insists = get_varint(body, 1);
-    if (check_plugins(link->node->options, body, error) || check_tensors(link->node->table, body, error))
+    if (check_plugins(link->node->options, body, error) ||
+        check_tensors(&link->node->forest->layout, body, error))
         return error_code(error);
     return join_answer(link, insists, error);
 }

@@ -43,7 +43,7 @@ static size_t take_probe(struct link *link, st_time delay)
     st_time telling = later(MILLISECOND, window->least_rtt / 16);
     window->rate = fmax(window->rate, (double)padding / to_seconds(later(delay, telling)));
     bool enough = delay >= telling || window->least_rtt < 2 * MILLISECOND || padding >= MOST_PADDING ||
-                  padding >= link->node->table->elements / 4 || link->node->pacer.rate > 0;
+                  padding >= link->node->table->elements / 4 || link->node->forest->pacer.rate > 0;
     return enough ? 0 : padding * PADDING_GROWTH;
 }
 

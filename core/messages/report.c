@@ -9,7 +9,7 @@ int describe_receive(struct link *link, struct reader *body, st_time now, struct
     if (link->visit.described)
         return FAIL(error, ST_EPROTOCOL, "it has been answered already");
     size_t start = wire_begin(link, MESSAGE_REPORT);
-    report_put(&link->outbox, link->node);
+    report_put(&link->outbox, link->node->forest);
     wire_end(link, start);
     link->visit.described = true;
     return ST_OK;

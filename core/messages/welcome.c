@@ -1,5 +1,7 @@
 /* welcome and refuse, the answers to a join. A member takes children up to its fanout, and sends later
- * joiners down its smallest subtree, which keeps the tree balanced. */
+ * joiners down its smallest subtree, which keeps the tree balanced. With shards, it takes children as its
+ * duty says, and sends relays to relays, and leaves to where there is room. */
+#include "core/duty.h"
 #include "core/leave.h"
 #include "core/messages/messages.h"
 #include "core/seek.h"
@@ -13,17 +15,51 @@ static size_t subtree_size(const struct link *child)
     return max_size(child->census.members, 1 + child->redirected);
 }
 
-static const char *pick_subtree(struct node *node)
+static bool can_be_sent_to(const struct link *child)
+{
+    return link_is_child(child) && child->peer.address[0] && !child->census.going;
+}
+
+/* With shards: whether the joiner has a place to take in that subtree. */
+static bool suits(const struct link *child, const struct card *joiner)
+{
+    size_t members = max_size(1, child->census.members);
+    size_t spare = child->census.members > 0 ? child->census.spare : child->peer.has_room;
+    return forest_is_sharded(child->node->forest) && child->peer.id != joiner->id &&
+           (joiner->has_room ? !child->peer.off_duty : members + spare > subtree_size(child));
+}
+
+static struct link *best_subtree(const struct node *node, const struct card *joiner)
 {
     struct link *best = NULL;
-    EACH_LINK (child, node)
-        if (link_is_child(child) && child->peer.address[0] && !child->census.going &&
-            (!best || subtree_size(child) < subtree_size(best)))
+    EACH_LINK (child, node) {
+        int lead = best ? suits(child, joiner) - suits(best, joiner) : 1;
+        if (can_be_sent_to(child) && (lead > 0 || (lead == 0 && subtree_size(child) < subtree_size(best))))
             best = child;
-    if (!best)
+    }
+    return best;
+}
+
+static const char *send_down(struct link *child)
+{
+    if (!child)
         return "";
-    best->redirected = subtree_size(best);
-    return best->peer.address;
+    child->redirected = subtree_size(child);
+    return child->peer.address;
+}
+
+/* A relay takes the place of a leaf, which then moves below it. And where no subtree suits one that has no
+ * place in the tree yet, it stays here until there is room elsewhere. */
+static bool has_place_for(const struct link *link, const struct link *subtree)
+{
+    const struct node *node = link->node;
+    const struct card *joiner = &link->peer;
+    size_t children = tree_children(node), capacity = duty_capacity(node);
+    if (children < capacity || (joiner->has_room && children - tree_off_duty_children(node) < capacity))
+        return true;
+    bool moves = joiner->origin.id == node->origin.id &&
+                 rank_compare_trees(&joiner->place.rank, &node->place.rank) == 0;
+    return children < node->options->fanout && !moves && !(subtree && suits(subtree, joiner));
 }
 
 void refuse_send(struct link *link, enum refusal why, const char *instead)
@@ -40,7 +76,7 @@ static void end_suspended(struct node *node, uint64_t joiner)
     size_t children = tree_children(node);
     EACH_LINK (link, node)
         if (!link->to_parent && link_has_joined(link) &&
-            (link->peer.id == joiner || (link->suspended && ++children >= node->options->fanout)))
+            (link->peer.id == joiner || (link->suspended && ++children >= duty_fanout(node))))
             link_part(link, PARTING_BROKEN, "its place has gone to another");
 }
 
@@ -68,11 +104,12 @@ static int welcome(struct link *link, struct error *error)
 int join_answer(struct link *link, bool insists, struct error *error)
 {
     struct node *node = link->node;
+    struct link *subtree = best_subtree(node, &link->peer);
     bool yielding = !node->origin.shared && node->candidate;
     if (!node->is_member || link->state == LINK_ASKING || leave_is_closed(node) || yielding)
         refuse_send(link, REFUSAL_NOT_NOW, "");
-    else if (!insists && tree_children(node) >= node->options->fanout)
-        refuse_send(link, REFUSAL_FULL, pick_subtree(node));
+    else if (!insists && !has_place_for(link, subtree))
+        refuse_send(link, REFUSAL_FULL, send_down(subtree));
     else
         return welcome(link, error);
     return ST_OK;

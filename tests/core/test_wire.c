@@ -5,7 +5,8 @@
 enum { N = 2 * CHUNK + 5 };
 
 struct side {
-    struct table table;
+    struct forest forest;
+    struct table *table;
     struct node *node;
     struct link *link; /* NULL once closed */
     struct error cause;
@@ -22,8 +23,10 @@ static void open_sides(const char *text)
     for (size_t i = 0; i < 2; i++) {
         st_tensor tensor = {"w", 1, (int64_t[]){N}, i == 0 ? gaussian_floats(N, 1, 1) : NULL};
         sides[i] = (struct side){0};
-        ASSERT_OK(table_init(&sides[i].table, &tensor, 1, &options, &error));
-        ASSERT_OK(node_create(&sides[i].node, &sides[i].table, &options, i + 1, (struct host){0}, &error));
+        ASSERT_OK(forest_init(&sides[i].forest, &tensor, 1, &options, &error));
+        ASSERT_OK(forest_start(&sides[i].forest, i + 1, (struct host){0}, &error));
+        sides[i].table = &sides[i].forest.shards[0].table;
+        sides[i].node = sides[i].forest.shards[0].node;
     }
     ASSERT_OK(node_found(sides[0].node, 0, &error));
     for (size_t i = 0; i < 2; i++)
@@ -32,10 +35,8 @@ static void open_sides(const char *text)
 
 static void close_sides(void)
 {
-    for (size_t i = 0; i < 2; i++) {
-        node_destroy(sides[i].node);
-        table_free(&sides[i].table);
-    }
+    for (size_t i = 0; i < 2; i++)
+        forest_free(&sides[i].forest);
 }
 
 static struct buffer output_of(struct side *side)
@@ -73,13 +74,13 @@ static void converse(int rounds, size_t at_once, struct random *random)
 
 static void add_at(size_t i)
 {
-    table_exchange(&sides[i].table, 0, 0, sides[i].table.chunk_count, gaussian_floats(N, 2 + i, 1), NULL);
-    node_collect(sides[i].node, 0, sides[i].table.chunk_count);
+    table_exchange(sides[i].table, 0, 0, sides[i].table->chunk_count, gaussian_floats(N, 2 + i, 1), NULL);
+    node_collect(sides[i].node, 0, sides[i].table->chunk_count);
 }
 
 static uint64_t hash_of(size_t i)
 {
-    return hash_bytes(sides[i].table.value, N * sizeof(float));
+    return hash_bytes(sides[i].table->value, N * sizeof(float));
 }
 
 static void assert_refused_untouched(const void *bytes, size_t size, const char *words)

@@ -129,7 +129,7 @@ START_TEST(a_failing_gpu_is_a_crash_and_spoils_nobody)
         rig_run(&rig, 0.3);
     }
     rig_run(&rig, 30);
-    ck_assert_int_eq(device_status(rig.sim->members[1].table.device, &error), ST_EDEVICE);
+    ck_assert_int_eq(forest_status(&rig.sim->members[1].forest, &error), ST_EDEVICE);
     ASSERT_HAS(error.text, "a fault that a test asked for");
     ck_assert_uint_eq(rig_counters(&rig, 0)->members, 2);
     ASSERT_AT_MOST(rig_error(&rig, 0, 0), 1e-6);

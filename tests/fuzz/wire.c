@@ -4,7 +4,7 @@
 #include "tests/fuzz/fuzz.h"
 
 struct side {
-    struct table table;
+    struct forest forest;
     struct node *node;
     struct link *link; /* NULL once closed */
 };
@@ -49,8 +49,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!options.threads)
         options_init(&options);
     for (size_t i = 0; i < 2; i++) {
-        require(!table_init(&sides[i].table, tensors, 2, &options, &error) &&
-                !node_create(&sides[i].node, &sides[i].table, &options, i + 1, (struct host){0}, &error));
+        require(!forest_init(&sides[i].forest, tensors, 2, &options, &error) &&
+                !forest_start(&sides[i].forest, i + 1, (struct host){0}, &error));
+        sides[i].node = sides[i].forest.shards[0].node;
         require(i > 0 || !node_found(sides[0].node, 0, &error));
         sides[i].link = node_accept(sides[i].node, NULL, "", 0);
     }
@@ -66,10 +67,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         inject(target, &input, now += 150 * MILLISECOND);
         pass_on(target, NULL, now);
     }
-    require(isfinite(kernels_scalar.peak(target->table.value, target->table.length)));
-    for (size_t i = 0; i < 2; i++) {
-        node_destroy(sides[i].node);
-        table_free(&sides[i].table);
-    }
+    require(isfinite(kernels_scalar.peak(target->node->table->value, target->node->table->length)));
+    for (size_t i = 0; i < 2; i++)
+        forest_free(&sides[i].forest);
     return 0;
 }

@@ -1,6 +1,7 @@
 /* [faults] in the simulator and on local processes, and the commands for live tables. */
 #include "tests/support/cli.h"
 #include "tests/support/members.h"
+#include "tools/stbench/process.h"
 
 #define WALK                                                                                                 \
     "[run]\nsample = 100ms\ntarget_error = 0.001\n[workload]\ntype = walk\nelements = 5000\nsteps = 20\n"    \
@@ -149,6 +150,39 @@ START_TEST(a_relay_may_take_longer_than_join_timeout_to_catch_up)
 }
 END_TEST
 
+/* Shared with the two processes below. */
+struct suitors {
+    const char *address;
+    int outcomes[2];
+};
+
+static int bring_own_shape(void *argument, size_t index)
+{
+    struct suitors *suitors = argument;
+    st_table *table;
+    suitors->outcomes[index] = try_member(&table, suitors->address, 1 + index, (float[]){7, 7}, NULL);
+    return suitors->outcomes[index] == ST_OK ? st_close(table, 60000) : 0;
+}
+
+START_TEST(serve_holds_one_of_two_tables_that_come_at_once)
+{
+    struct suitors *suitors = shared_new(sizeof *suitors);
+    const char *address = suitors->address = address_of("127.0.0.1", free_port());
+    shell(0, "timeout 100 \"%s/stbench\" serve %s >log 2>&1 & echo $! >pid", BUILD_FOLDER, address);
+    EVENTUALLY(strstr(shell(0, "stbench status %s || true", address), "waiting to join"));
+    pid_t first = spawn(bring_own_shape, suitors, 0), second = spawn(bring_own_shape, suitors, 1);
+    reap(first);
+    reap(second);
+    size_t winner = suitors->outcomes[1] == ST_OK;
+    ck_assert_int_eq(suitors->outcomes[winner], ST_OK);
+    ck_assert_int_eq(suitors->outcomes[!winner], ST_EMISMATCH);
+    st_table *table = member(address, 1 + winner, NULL, NULL);
+    ck_assert(copy_of(table, 1 + winner)[0] == 7);
+    ASSERT_ST(st_close(table, 60000));
+    shell(0, "kill $(cat pid)");
+}
+END_TEST
+
 START_TEST(serve_joins_a_table_that_is_there_and_links_have_figures)
 {
     const char *address = address_of("127.0.0.1", free_port());
@@ -179,10 +213,10 @@ START_TEST(serve_joins_a_table_that_is_there_and_links_have_figures)
     EVENTUALLY(figure_of(table, "members") == 1);
     ASSERT_ST(st_close(table, 60000));
     ASSERT_HAS(shell(2, "stbench serve %s restore=x", address), "give `restore` to a trainer");
-    shell(
-        0,
-        "\"%s/stbench\" serve %s 2>idle & until grep -qs waiting idle; do sleep 0.05; done; kill $!; wait $!",
-        BUILD_FOLDER, address);
+    shell(0,
+          "\"%s/stbench\" serve %s 2>idle & until grep -qs waiting idle; do sleep 0.05; done; kill $!; "
+          "wait $!",
+          BUILD_FOLDER, address);
     ASSERT_HAS(shell(1, "stbench status %s join_timeout=100ms", address),
                "nobody answers (connection refused)");
     ASSERT_HAS(shell(2, "stbench serve %s fanuot=2", address), "did you mean \"fanout\"?");
@@ -199,5 +233,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_key_is_made_once_and_stays_out_of_the_results);
     tcase_add_loop_test(tests, serve_learns_the_table_holds_it_and_hands_it_over, 0, 2);
     tcase_add_test(tests, a_relay_may_take_longer_than_join_timeout_to_catch_up);
+    tcase_add_test(tests, serve_holds_one_of_two_tables_that_come_at_once);
     tcase_add_test(tests, serve_joins_a_table_that_is_there_and_links_have_figures);
 }

@@ -26,10 +26,12 @@ static struct options *options_for(const struct rig *rig, size_t node)
     options_init(options);
     ASSERT_OK(options_parse(options, rig->options, &error));
     ASSERT_OK(options_parse(options, rig->options_of ? rig->options_of(node) : NULL, &error));
+    options->relay |= options->serves = node < options_servers(options);
+    options->server = node;
     return options;
 }
 
-/* Only node 0 is given the initial values, so the others have to catch up. */
+/* Only node 0 and servers are given the initial values, so the others have to catch up. */
 void rig_create(struct rig *rig)
 {
     rig->network.nodes = rig->network.nodes ? rig->network.nodes : 2;
@@ -39,7 +41,7 @@ void rig_create(struct rig *rig)
                          (struct sim_observer){.measure_overshoot = true}, &error));
     for (size_t node = 0; node < rig->network.nodes; node++) {
         ASSERT_OK(sim_start(rig->sim, node, rig->tensors, rig->tensor_count, options_for(rig, node), &error));
-        for (size_t t = 0; t < rig->tensor_count; t++)
+        for (size_t t = 0; t < rig->tensor_count && node + 1 >= rig->sim->members[0].forest.servers; t++)
             rig->tensors[t].initial = NULL;
     }
 }
@@ -77,8 +79,9 @@ void rig_run(struct rig *rig, double seconds)
 
 const float *rig_values(const struct rig *rig, size_t node, size_t tensor)
 {
-    const struct table *table = &rig->sim->members[node].table;
-    if (table->device->kind->in_host_memory)
+    const struct forest *forest = &rig->sim->members[node].forest;
+    const struct table *table = &forest->shards[0].table;
+    if (table->device->kind->in_host_memory && !forest_is_sharded(forest))
         return table->value + table->chunks[table->tensors[tensor].first_chunk].offset;
     float *copy = test_alloc(rig->sizes[tensor], sizeof *copy);
     sim_copy(rig->sim, node, tensor, copy);

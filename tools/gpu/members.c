@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/random.h"
-#include "core/node.h"
+#include "core/forest.h"
 #include "tools/gpu/checks.h"
 
 enum { STEPS = 5, MOST_TURNS = 100000 };
@@ -12,7 +12,8 @@ enum { STEPS = 5, MOST_TURNS = 100000 };
 
 struct member {
     struct options options;
-    struct table table;
+    struct forest forest;
+    struct table *table;
     struct node *node;
     struct link *link;
     float *values;
@@ -61,7 +62,7 @@ static bool have_joined(struct pair *pair)
 static bool are_identical(struct pair *pair)
 {
     for (struct member *member = pair->members; member < pair->members + 2; member++)
-        table_change(&member->table, table_whole(&member->table, 0), &(struct change){.out = member->values});
+        table_change(member->table, table_whole(member->table, 0), &(struct change){.out = member->values});
     return memcmp(pair->members[0].values, pair->members[1].values, pair->elements * sizeof(float)) == 0;
 }
 
@@ -69,8 +70,8 @@ static void add_at(struct pair *pair, struct member *member, struct random *rand
 {
     for (size_t i = 0; i < pair->elements; i++)
         pair->truth[i] += member->values[i] = (float)random_gaussian(random);
-    table_exchange(&member->table, 0, 0, member->table.chunk_count, member->values, NULL);
-    node_collect(member->node, 0, member->table.chunk_count);
+    table_exchange(member->table, 0, 0, member->table->chunk_count, member->values, NULL);
+    node_collect(member->node, 0, member->table->chunk_count);
 }
 
 static int train(struct pair *pair, struct error *error)
@@ -105,9 +106,12 @@ static int start(struct pair *pair, size_t who, const struct options *options, b
         member->options.device = (struct device_choice){0};
     if (!(member->values = calloc(pair->elements, sizeof(float))))
         return FAIL_NO_MEMORY(error);
-    if (table_init(&member->table, &tensor, 1, &member->options, error))
+    if (forest_init(&member->forest, &tensor, 1, &member->options, error) ||
+        forest_start(&member->forest, who + 1, (struct host){0}, error))
         return error_code(error);
-    return node_create(&member->node, &member->table, &member->options, who + 1, (struct host){0}, error);
+    member->table = &member->forest.shards[0].table;
+    member->node = member->forest.shards[0].node;
+    return ST_OK;
 }
 
 static int try_pair(const struct options *options, size_t elements, size_t on_gpu, struct error *error)
@@ -119,8 +123,7 @@ static int try_pair(const struct options *options, size_t elements, size_t on_gp
     bool failed = start(&pair, 0, options, on_gpu == 0, error) ||
                   start(&pair, 1, options, on_gpu == 1, error) || train(&pair, error);
     for (struct member *member = pair.members; member < pair.members + 2; member++) {
-        node_destroy(member->node);
-        table_free(&member->table);
+        forest_free(&member->forest);
         free(member->values);
     }
     free(pair.truth);

@@ -7,6 +7,7 @@
 #include "tools/stbench/files.h"
 #include "tools/stbench/fleet/sockets.h"
 #include "tools/stbench/local.h"
+#include "tools/stbench/roles.h"
 #include "tools/stbench/settling.h"
 
 /* From the order to start until time 0, for every node to have heard it. */
@@ -46,7 +47,7 @@ static void record_sample(struct local_run *local, st_time t, bool last)
     struct recorder *recorder = local->recorder;
     const struct model *model = recorder->model;
     memset(recorder->moved, 0, model->elements * sizeof *recorder->moved);
-    for (size_t node = 0; node < model->workers; node++)
+    for (size_t node = recorder->servers; node < recorder->servers + model->workers; node++)
         for (size_t i = 0; i < model->elements; i++)
             recorder->moved[i] += local->board->posts[node].added[i];
     recorder_begin_sample(recorder, t, last);
@@ -59,7 +60,8 @@ static int record_start(struct local_run *local)
 {
     struct recorder *recorder = local->recorder;
     struct model *model = recorder->model;
-    float *first = model_is_impulse(model) ? local->board->posts[0].values : recorder->initial;
+    float *first =
+        model_is_impulse(model) ? local->board->posts[recorder->servers].values : recorder->initial;
     if (model_is_impulse(model) &&
         workload_at(recorder->run->type)->step(model, 0, 0, NULL, first, local->error))
         return error_code(local->error);
@@ -68,7 +70,8 @@ static int record_start(struct local_run *local)
     recorder_begin_sample(recorder, 0, false);
     for (size_t node = 0; node < local->recorder->run->network.nodes; node++)
         if (local->board->posts[node].presence == PRESENT)
-            recorder_sample(recorder, node, node == 0 ? first : recorder->initial, &(struct counters){0});
+            recorder_sample(recorder, node, node == recorder->servers ? first : recorder->initial,
+                            &(struct counters){0});
     return ST_OK;
 }
 
@@ -134,14 +137,31 @@ static int reserve_port(struct home *home, struct error *error)
     return home->holder < 0 ? home->holder : ST_OK;
 }
 
+/* The first node needs an address that is known beforehand, and so does each server. */
+static int run_at_homes(const char *folder, struct recorder *recorder, _Atomic float *progress,
+                        struct error *error)
+{
+    struct home homes[MAX_SERVERS];
+    char addresses[KEY_TEXT] = "";
+    size_t count = 0;
+    int status = ST_OK;
+    for (; count < max_size(1, recorder->servers) && status == ST_OK; count++) {
+        homes[count] = (struct home){"127.0.0.1", folder, .node = count, .holder = -1};
+        status = backend_at(recorder->run->backend)->reserve(&homes[count], error);
+        if (status == ST_OK)
+            status = run_list_server(addresses, homes[count].address, error);
+    }
+    if (status == ST_OK)
+        status = run_at(addresses, recorder, progress, error);
+    while (count-- > 0)
+        if (homes[count].holder >= 0)
+            close(homes[count].holder);
+    return status;
+}
+
 static int run_over_tcp(struct recorder *recorder, _Atomic float *progress, struct error *error)
 {
-    struct home home = {.ip = "127.0.0.1"};
-    if (reserve_port(&home, error))
-        return error_code(error);
-    int status = run_at(home.address, recorder, progress, error);
-    close(home.holder);
-    return status;
+    return run_at_homes(NULL, recorder, progress, error);
 }
 
 static int reserve_socket(struct home *home, struct error *error)
@@ -155,10 +175,9 @@ static int reserve_socket(struct home *home, struct error *error)
 static int run_over_unix(struct recorder *recorder, _Atomic float *progress, struct error *error)
 {
     char folder[PATH_MAX];
-    struct home home = {.folder = folder};
-    if (make_temporary_folder(folder, false, error) || reserve_socket(&home, error))
+    if (make_temporary_folder(folder, false, error))
         return error_code(error);
-    int status = run_at(home.address, recorder, progress, error);
+    int status = run_at_homes(folder, recorder, progress, error);
     remove_folder(folder);
     return status;
 }

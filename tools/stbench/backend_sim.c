@@ -6,6 +6,7 @@
 #include "tools/stbench/baseline.h"
 #include "tools/stbench/calibration.h"
 #include "tools/stbench/crew.h"
+#include "tools/stbench/roles.h"
 #include "tools/stbench/watch.h"
 
 /* For a hand-over; and for a node that has yet to get in, once the duration is over. */
@@ -16,6 +17,7 @@ struct trial {
     struct model *model;
     struct sim *sim;
     struct crew crew;
+    struct options *options; /* each server's, and then the workers' */
     struct schedule schedule;
     bool started;
     bool returning[MAX_NODES]; /* it is to join again once it has left */
@@ -26,13 +28,13 @@ struct trial {
     double reached_at, reached_bytes;
 };
 
-static void on_changed(void *context, size_t node, size_t chunk, const float *value, size_t count)
+static void on_changed(void *context, size_t node, size_t first, const float *value, size_t count)
 {
     struct trial *trial = context;
-    if (!trial->watches)
+    if (!trial->watches || node < trial->crew.servers)
         return;
     bool was_there = watch_is_there(&trial->watches[node]);
-    watch_update(&trial->watches[node], chunk, value, count);
+    watch_update(&trial->watches[node], first, value, count);
     if (watch_is_there(&trial->watches[node]) == was_there)
         return;
     trial->astray = was_there ? trial->astray + 1 : trial->astray - 1;
@@ -48,17 +50,24 @@ static void on_member(void *trial, size_t node)
 static void on_news(void *context, size_t node, enum news_kind kind, size_t peer)
 {
     struct trial *trial = context;
-    if (!trial->started)
-        return;
-    recorder_news(trial->recorder, sim_now(trial->sim), node, kind, peer);
-    if (kind == NEWS_PARENT)
+    if (trial->started)
+        recorder_news(trial->recorder, sim_now(trial->sim), node, kind, peer);
+}
+
+static void on_adopted(void *context, size_t node)
+{
+    struct trial *trial = context;
+    if (trial->started)
         events_at(&trial->sim->network.events, 0, on_member, trial, node);
 }
 
 static int start_node(struct trial *trial, size_t node)
 {
-    return sim_start(trial->sim, node, trial->model->tensors, trial->model->tensor_count,
-                     &trial->recorder->run->engine, trial->error);
+    const struct run *run = trial->recorder->run;
+    struct options *options = &trial->options[min_size(node, run_servers(run))];
+    run_member_options(run, node, NULL, options);
+    return sim_start(trial->sim, node, trial->model->tensors, trial->model->tensor_count, options,
+                     trial->error);
 }
 
 static void on_return(void *subject, size_t node)
@@ -136,10 +145,12 @@ static int start_watching(struct trial *trial)
     if (!model_is_impulse(trial->model) || run->target_error == 0 || run->fault_count > 0)
         return ST_OK;
     trial->watches = calloc(run->network.nodes, sizeof *trial->watches);
-    for (size_t node = 0; node < run->network.nodes; node++) {
-        if (!trial->watches || !watch_init(&trial->watches[node], trial->crew.workers[0].trainer.update,
-                                           trial->model->elements, run->target_error, node == 0))
-            return FAIL_NO_MEMORY(trial->error);
+    if (!trial->watches)
+        return FAIL_NO_MEMORY(trial->error);
+    for (size_t node = trial->crew.servers; node < run->network.nodes; node++) {
+        if (watch_init(&trial->watches[node], run, trial->model, node, trial->crew.workers[0].trainer.update,
+                       trial->error))
+            return error_code(trial->error);
         trial->astray += !watch_is_there(&trial->watches[node]);
     }
     return ST_OK;
@@ -148,8 +159,10 @@ static int start_watching(struct trial *trial)
 static int set_up(struct trial *trial)
 {
     const struct run *run = trial->recorder->run;
-    struct sim_observer observer = {trial, on_changed, run->overshoot, on_news};
+    struct sim_observer observer = {trial, on_changed, run->overshoot, on_news, on_adopted};
     struct codec_speed speed;
+    if (!(trial->options = calloc(run_servers(run) + 1, sizeof *trial->options)))
+        return FAIL_NO_MEMORY(trial->error);
     if (run_read_faults(run, &trial->schedule, trial->error) || calibration_read(run, &speed, trial->error) ||
         sim_create(&trial->sim, &run->network, run->seed, observer, trial->error))
         return error_code(trial->error);
@@ -161,7 +174,7 @@ static int set_up(struct trial *trial)
     if (sim_join_all(trial->sim, trial->error))
         return error_code(trial->error);
     for (size_t node = 1; node < run->network.nodes; node++)
-        if (trial->sim->members[node].node)
+        if (trial->sim->members[node].parent != NO_PARENT && trial->sim->members[node].node)
             recorder_news(trial->recorder, 0, node, NEWS_PARENT, trial->sim->members[node].parent);
     trial->started = true;
 
@@ -186,17 +199,18 @@ static int take_sample(struct trial *trial, bool last)
             recorder_absent(trial->recorder, member->bytes_sent);
             continue;
         }
-        struct counters counters = *node_counters(member->node);
+        struct counters counters = forest_counters(&member->forest);
         counters.bytes_sent = member->bytes_sent;
         recorder_sample(trial->recorder, node, crew_replica(&trial->crew, node), &counters);
-        node_counters(member->node)->overshoot = 0;
+        forest_reset_overshoot(&member->forest);
     }
     return ST_OK;
 }
 
 static bool has_work_left(const struct trial *trial, st_time t)
 {
-    for (size_t node = 0; node < trial->model->workers && t < trial->recorder->duration + PATIENCE; node++)
+    for (size_t node = 0;
+         node < trial->sim->network.settings.nodes && t < trial->recorder->duration + PATIENCE; node++)
         if ((trial->returning[node] ||
              (trial->sim->members[node].node && trial->sim->members[node].departure == STAYING)) &&
             crew_has_steps(&trial->crew, node))
@@ -240,6 +254,7 @@ static int run_in_simulator(struct recorder *recorder, _Atomic float *progress, 
     schedule_free(&trial.schedule);
     crew_free(&trial.crew);
     sim_destroy(trial.sim);
+    free(trial.options);
     return status;
 }
 

@@ -58,7 +58,7 @@ static double draw_between(struct chaos *chaos, double low, double high)
 
 static const float *values_of(const struct chaos *chaos, size_t node, size_t tensor)
 {
-    const struct table *table = &chaos->sim->members[node].table;
+    const struct table *table = &chaos->sim->members[node].forest.shards[0].table;
     return table->value + table->chunks[table->tensors[tensor].first_chunk].offset;
 }
 
@@ -395,8 +395,8 @@ static int check(struct chaos *chaos)
         if (!sim_is_working(chaos->sim, node) || node_counters(member->node)->members != running)
             return FAIL(chaos->error, ST_ERANGE, "node %zu is in a tree of %zu, and %zu are running", node,
                         node_counters(member->node)->members, running);
-        if (memcmp(member->table.value, chaos->sim->members[first].table.value,
-                   member->table.length * sizeof(float)) != 0)
+        if (memcmp(values_of(chaos, node, 0), values_of(chaos, first, 0),
+                   member->forest.shards[0].table.length * sizeof(float)) != 0)
             return FAIL(chaos->error, ST_ERANGE, "the replicas of nodes %zu and %zu differ", first, node);
     }
     /* With one scale for the whole table, the noise's errors fall on the counts too. */

@@ -1,5 +1,6 @@
 /* stbench check */
 #include "scenarios/shipped.h"
+#include "tools/stbench/blocks_print.h"
 #include "tools/stbench/commands.h"
 #include "tools/stbench/sweep.h"
 
@@ -14,6 +15,7 @@ static int check(const struct arguments *arguments, struct error *error)
     if (!bad) {
         printf("; %zu run%s\n", sweep.count, sweep.count == 1 ? "" : "s");
         scenario_print(&scenario, stdout);
+        bad = blocks_print(&sweep, stdout, error);
     }
     sweep_free(&sweep);
     scenario_free(&scenario);

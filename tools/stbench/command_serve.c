@@ -36,11 +36,16 @@ static int is_told_to_stop(void *unused)
 static void announce(st_table *table)
 {
     char address[KEY_TEXT], line[2 * KEY_TEXT];
-    double members = 0;
+    double members = 0, shards = 1, held = 0;
     st_address(table, address, sizeof address);
     st_stat(table, "members", &members);
     text_format(line, sizeof line, "serving a table of %.0f members%s%s", members, address[0] ? " at " : "",
                 address);
+    st_stat(table, "shards", &shards);
+    st_stat(table, "held", &held);
+    if (shards > 1)
+        text_append(line, sizeof line, "; it has %.0f shards, and %.0f of its elements are held here", shards,
+                    held);
     print_line(NULL, ST_LOG_INFO, line);
 }
 
@@ -72,7 +77,7 @@ static int serve(const struct arguments *arguments, struct error *error)
 
 const struct command command_serve = {
     "serve",
-    "be a member that only holds and relays, such as a lasting contact point",
+    "be a member that only holds and relays, such as a contact point or a parameter server",
     "127.0.0.1:9925 key_file=table.key",
     "ADDRESS [OPTIONS]",
     {NULL},

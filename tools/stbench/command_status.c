@@ -66,9 +66,15 @@ static const struct column columns[] = {
     {"rtt_s", "round trip", LOOK_SECONDS}, {"rate_bps", "bit/s", LOOK_SHORT},
     {"owed", "owed", LOOK_SHORT},          {"overshoot", "overshoot", LOOK_SHORT},
     {"bytes_sent", "sent", LOOK_BYTES},    {"bytes_received", "received", LOOK_BYTES},
+    {"shard", "shard", LOOK_WHOLE},        {"held", "member holds", LOOK_WHOLE},
 };
 
-enum { TEXT_COLUMNS = 3, LINK_FIGURES = COUNT_OF(columns) - TEXT_COLUMNS };
+enum { TEXT_COLUMNS = 3, SHARD_COLUMNS = 2, LINK_FIGURES = COUNT_OF(columns) - TEXT_COLUMNS - SHARD_COLUMNS };
+
+static bool is_sharded(const struct report *report)
+{
+    return report->shards > 1 || report->servers[0];
+}
 
 static double link_figure(const struct link_figures *link, size_t index)
 {
@@ -88,17 +94,23 @@ static void print_heading(const struct report *report)
             count *= (double)tensor->shape[d];
         elements += count;
     }
-    if (report->is_member)
-        printf("Table %016llx: members %zu, trainers %zu, tensors %zu, elements %.0f\n\n",
-               (unsigned long long)report->table, report->members, report->trainers, report->tensor_count,
-               elements);
-    else
+    if (!report->is_member) {
         puts("It is waiting to join a table.");
+        return;
+    }
+    printf("Table %016llx: members %zu, trainers %zu, tensors %zu, elements %.0f",
+           (unsigned long long)report->table, report->members, report->trainers, report->tensor_count,
+           elements);
+    if (is_sharded(report))
+        printf(", shards %zu, held here %llu", report->shards, (unsigned long long)report->held);
+    puts("\n");
 }
 
 static bool print_sheet(const struct census *census, enum sheet_format format)
 {
-    struct sheet sheet = {.columns = columns, .column_count = COUNT_OF(columns)};
+    bool sharded = is_sharded(&census->members[0].report);
+    struct sheet sheet = {.columns = columns,
+                          .column_count = COUNT_OF(columns) - (sharded ? 0 : SHARD_COLUMNS)};
     char name[ADDRESS_TEXT];
     if (format == SHEET_TEXT)
         print_heading(&census->members[0].report);
@@ -111,6 +123,10 @@ static bool print_sheet(const struct census *census, enum sheet_format format)
             sheet_text(&sheet, name_of(link, name));
             for (size_t i = 0; i < LINK_FIGURES; i++)
                 sheet_number(&sheet, link_figure(link, i));
+            if (sharded) {
+                sheet_number(&sheet, (double)link->shard);
+                sheet_number(&sheet, (double)member->report.held);
+            }
         }
     }
     return sheet_finish(&sheet, format);
@@ -124,7 +140,7 @@ static const struct metric {
     {
         {"members", "Members that it is connected to, itself included."},
         {"trainers", "Those of them that are no relays."},
-        {"depth", "Its depth in the tree."},
+        {"depth", "Its depth in the tree, or with shards in its deepest."},
         {"moves_total", "How often it has changed parents."},
         {"sent_bytes_total", "What it has sent."},
         {"received_bytes_total", "What it has received."},
@@ -177,6 +193,8 @@ static void print_metrics(const struct census *census)
                 printf("sharedtensor_%s", link_metrics[i].name);
                 print_label("{member", member->address);
                 print_label(",peer", name_of(link, name));
+                if (is_sharded(&member->report))
+                    printf(",shard=\"%zu\"", link->shard);
                 printf(",role=\"%s\"} %.15g\n", link->to_parent ? "parent" : "child", link_figure(link, i));
             }
         }

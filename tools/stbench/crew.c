@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "tools/stbench/roles.h"
+
 /* How often an add that `max_owed` holds back looks again. */
 #define RETRY MILLISECOND
 
@@ -12,9 +14,10 @@ int crew_init(struct crew *crew, struct recorder *recorder, struct sim *sim, str
                           .values = calloc(model->elements, sizeof(float)), .error = error};
     if (!crew->workers || !crew->values)
         return FAIL_NO_MEMORY(error);
-    for (size_t node = 0; node < model->workers; node++) {
-        crew->workers[node].crew = crew;
-        if (run_start_trainer(recorder->run, model, node, &crew->workers[node].trainer, error))
+    crew->servers = run_servers(recorder->run);
+    for (size_t i = 0; i < model->workers; i++) {
+        crew->workers[i] = (struct worker){crew, .node = crew->servers + i};
+        if (run_start_trainer(recorder->run, model, i, &crew->workers[i].trainer, error))
             return error_code(error);
     }
     return ST_OK;
@@ -22,9 +25,9 @@ int crew_init(struct crew *crew, struct recorder *recorder, struct sim *sim, str
 
 void crew_free(struct crew *crew)
 {
-    for (size_t node = 0; crew->workers && node < crew->recorder->model->workers; node++) {
-        timer_cancel(&crew->sim->network.events, &crew->workers[node].step_ends);
-        trainer_free(&crew->workers[node].trainer);
+    for (size_t i = 0; crew->workers && i < crew->recorder->model->workers; i++) {
+        timer_cancel(&crew->sim->network.events, &crew->workers[i].step_ends);
+        trainer_free(&crew->workers[i].trainer);
     }
     free(crew->workers);
     free(crew->values);
@@ -45,20 +48,20 @@ const float *crew_replica(struct crew *crew, size_t node)
     return crew->values;
 }
 
-static struct node *node_of(const struct worker *worker)
+static const struct forest *forest_of(const struct worker *worker)
 {
-    return worker->crew->sim->members[worker->trainer.worker].node;
+    return &worker->crew->sim->members[worker->node].forest;
 }
 
 static void replica_copy(void *context, float *out)
 {
     struct worker *worker = context;
-    copy_flat(worker->crew, worker->trainer.worker, out);
+    copy_flat(worker->crew, worker->node, out);
 }
 
 static size_t replica_trainers(void *context)
 {
-    return node_counters(node_of(context))->trainers;
+    return forest_counters(forest_of(context)).trainers;
 }
 
 static bool must_wait(const struct worker *worker)
@@ -66,7 +69,7 @@ static bool must_wait(const struct worker *worker)
     const struct recorder *recorder = worker->crew->recorder;
     double most = recorder->run->engine.limits.max_owed;
     for (size_t t = 0; most > 0 && t < recorder->model->tensor_count; t++)
-        if (node_owed(node_of(worker), t) > most)
+        if (forest_owed(forest_of(worker), t) > most)
             return true;
     return false;
 }
@@ -77,7 +80,7 @@ static void add_update(struct worker *worker)
     const struct model *model = crew->recorder->model;
     const float *update = worker->trainer.update;
     for (size_t t = 0; crew->status == ST_OK && t < model->tensor_count; t++) {
-        crew->status = sim_add(crew->sim, worker->trainer.worker, t, update, crew->error);
+        crew->status = sim_add(crew->sim, worker->node, t, update, crew->error);
         update += tensor_elements(&model->tensors[t]);
     }
     for (size_t i = 0; i < model->elements; i++)
@@ -90,7 +93,7 @@ static void end_step(void *subject, size_t unused)
     struct worker *worker = subject;
     struct crew *crew = worker->crew;
     struct events *events = &crew->sim->network.events;
-    size_t node = worker->trainer.worker;
+    size_t node = worker->node;
     if (crew->status)
         return;
     if (crew->sim->members[node].paused || (worker->trainer.adds && must_wait(worker))) {
@@ -106,27 +109,34 @@ static void end_step(void *subject, size_t unused)
     crew_start(crew, node);
 }
 
+/* NULL for a node that takes no steps. */
+static struct worker *worker_at(const struct crew *crew, size_t node)
+{
+    bool works = node >= crew->servers && node - crew->servers < crew->recorder->model->workers;
+    return works ? &crew->workers[node - crew->servers] : NULL;
+}
+
 bool crew_has_steps(const struct crew *crew, size_t node)
 {
-    const struct model *model = crew->recorder->model;
-    return crew->status == ST_OK && node < model->workers && crew->workers[node].trainer.step < model->steps;
+    const struct worker *worker = worker_at(crew, node);
+    return crew->status == ST_OK && worker && worker->trainer.step < crew->recorder->model->steps;
 }
 
 void crew_stop(struct crew *crew, size_t node)
 {
-    if (node >= crew->recorder->model->workers || !timer_is_set(&crew->workers[node].step_ends))
+    struct worker *worker = worker_at(crew, node);
+    if (!worker || !timer_is_set(&worker->step_ends))
         return;
-    timer_cancel(&crew->sim->network.events, &crew->workers[node].step_ends);
+    timer_cancel(&crew->sim->network.events, &worker->step_ends);
     crew->working--;
 }
 
 void crew_start(struct crew *crew, size_t node)
 {
     const struct model *model = crew->recorder->model;
-    if (!crew_has_steps(crew, node) || !sim_is_staying(crew->sim, node) ||
-        timer_is_set(&crew->workers[node].step_ends))
+    struct worker *worker = worker_at(crew, node);
+    if (!crew_has_steps(crew, node) || !sim_is_staying(crew->sim, node) || timer_is_set(&worker->step_ends))
         return;
-    struct worker *worker = &crew->workers[node];
     struct events *events = &crew->sim->network.events;
     struct replica replica = {worker, replica_copy, replica_trainers};
     crew->status = trainer_step(&worker->trainer, &replica, crew->error);

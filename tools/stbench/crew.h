@@ -7,6 +7,7 @@
 
 struct worker {
     struct crew *crew;
+    size_t node;
     struct trainer trainer;
     struct timer step_ends; /* set while it works */
 };
@@ -14,7 +15,8 @@ struct worker {
 struct crew {
     struct recorder *recorder;
     struct sim *sim;
-    struct worker *workers; /* by node */
+    struct worker *workers;
+    size_t servers; /* the nodes before the first worker */
     size_t working;
     float *values;
     struct error *error;
@@ -33,7 +35,8 @@ void crew_start(struct crew *crew, size_t node);
 /* The step that it is on is lost. Started again, it goes on with the next. */
 void crew_stop(struct crew *crew, size_t node);
 
-/* A node's replica, flat. It is valid until the next call on the crew, or the next event. */
+/* A node's replica, flat; of a server's, only its blocks mean anything. It is valid until the next call on
+ * the crew, or the next event. */
 const float *crew_replica(struct crew *crew, size_t node);
 
 #endif

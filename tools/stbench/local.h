@@ -52,7 +52,7 @@ struct post {
 };
 
 struct board {
-    char address[KEY_TEXT];
+    char address[KEY_TEXT]; /* of the first node, or the list of the servers */
     char gate[KEY_TEXT];    /* "" unless the run emulates */
     _Atomic st_time origin; /* 0 until the run starts */
     size_t nodes;

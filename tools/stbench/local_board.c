@@ -5,6 +5,7 @@
 #include "backends/clock.h"
 #include "tools/stbench/local.h"
 #include "tools/stbench/process.h"
+#include "tools/stbench/roles.h"
 
 /* For a node that has yet to get in, once the duration is over. */
 #define PATIENCE (60 * SECOND)
@@ -30,7 +31,8 @@ int local_init(struct local_run *local, const char *address)
         char *arrays = (char *)local->board + head + node * 4 * array;
         post->values = (void *)arrays;
         post->last_step = workload_at(local->recorder->run->type)->loss ? (void *)(arrays + array) : NULL;
-        post->added = node < model->workers ? (void *)(arrays + 2 * array) : NULL;
+        post->added =
+            run_worker_at(local->recorder->run, node) < model->workers ? (void *)(arrays + 2 * array) : NULL;
     }
     return ST_OK;
 }
@@ -136,8 +138,9 @@ int local_start(struct local_run *local, size_t node)
     struct board *board = local->board;
     struct post *post = &board->posts[node];
     char contacts[4 * KEY_TEXT] = "";
-    for (size_t other = 0, count = 0; other < board->nodes && count < CONTACTS; other++)
-        if (board->posts[other].presence == PRESENT &&
+    size_t servers = local->recorder->servers;
+    for (size_t other = servers, count = 0; other < board->nodes && count < CONTACTS; other++)
+        if (board->posts[other].presence == PRESENT && (servers == 0 || board->origin) &&
             (local->only != NO_NODE ||
              emulator_introduces(&local->emulator, node, other, board->origin ? 0 : count)))
             text_append(contacts, sizeof contacts, "%s%s", count++ ? "," : "", board->posts[other].address);
@@ -168,9 +171,9 @@ int local_join(struct local_run *local, size_t node)
 
 bool local_steps_are_done(const struct local_run *local, st_time t)
 {
-    for (size_t node = 0; node < local->recorder->model->workers; node++) {
+    for (size_t node = 0; node < local->board->nodes; node++) {
         const struct post *post = &local->board->posts[node];
-        if (local_is_here(local, node) && !post->finished &&
+        if (post->added && local_is_here(local, node) && !post->finished &&
             (post->presence == PRESENT ||
              (post->presence != GONE && t < local->recorder->duration + PATIENCE)))
             return false;

@@ -6,6 +6,7 @@
 #include "backends/clock.h"
 #include "backends/observer.h"
 #include "tools/stbench/local.h"
+#include "tools/stbench/roles.h"
 #include "tools/stbench/watch.h"
 
 enum { LEAVE_MS = 60000, QUIT_MS = 200 };
@@ -111,11 +112,11 @@ static void on_sent(void *context, size_t bytes)
     post->sends[post->send_count - 1].bytes_sent = total;
 }
 
-static void on_changed(void *context, size_t chunk, const float *value, size_t count)
+static void on_changed(void *context, size_t first, const float *value, size_t count)
 {
     struct member *member = context;
     bool was_there = watch_is_there(&member->watch);
-    watch_update(&member->watch, chunk, value, count);
+    watch_update(&member->watch, first, value, count);
     if (watch_is_there(&member->watch) == was_there)
         return;
     uint64_t bytes = 0;
@@ -132,7 +133,7 @@ static void on_news(void *context, const struct news *news)
     st_time origin = member->board->origin;
     if (news->cause && (news->cause->code == ST_EPROTOCOL || news->cause->code == ST_ENOMEM))
         member->garbled = true;
-    if (post->news_written - post->news_read == NEWS_SLOTS)
+    if (news->shard > 0 || post->news_written - post->news_read == NEWS_SLOTS)
         return;
     struct local_news *slot = &post->news[post->news_written % NEWS_SLOTS];
     *slot = (struct local_news){origin ? later(0, clock_now() - origin) : 0, .kind = news->kind};
@@ -155,19 +156,18 @@ static int prepare_impulse(struct member *member, struct error *error)
         return error_code(error);
     if (member->added && member->steps == 0)
         enter_update(member);
-    if (!watch_init(&member->watch, member->trainer.update, model->elements, member->run->target_error,
-                    member->node == 0))
-        return FAIL_NO_MEMORY(error);
+    if (watch_init(&member->watch, member->run, model, member->node, member->trainer.update, error))
+        return error_code(error);
     member->post->reached_at = watch_is_there(&member->watch) ? 0 : NEVER;
     return ST_OK;
 }
 
 /* A node that has run before goes on from the step that it had reached. */
-static int join(struct member *member, const char *contacts, struct error *error)
+static int prepare_work(struct member *member, size_t worker, struct error *error)
 {
     struct model *model = member->model;
-    bool works = member->node < model->workers, impulse = model_is_impulse(model);
-    if (run_start_trainer(member->run, model, member->node, &member->trainer, error))
+    bool works = worker < model->workers;
+    if (run_start_trainer(member->run, model, worker, &member->trainer, error))
         return error_code(error);
     member->added = works ? calloc(model->elements, sizeof *member->added) : NULL;
     if (works && !member->added)
@@ -175,19 +175,33 @@ static int join(struct member *member, const char *contacts, struct error *error
     member->trainer.step = member->steps = member->post->steps;
     if (works && member->steps > 0)
         memcpy(member->added, member->post->added, model->elements * sizeof *member->added);
-    if (impulse && prepare_impulse(member, error))
+    return model_is_impulse(model) ? prepare_impulse(member, error) : ST_OK;
+}
+
+/* A server is at its own address, and at first founds its trees there. */
+static int join(struct member *member, const char *contacts, struct error *error)
+{
+    struct model *model = member->model;
+    struct options options;
+    char room[KEY_TEXT];
+    run_member_options(member->run, member->node, member->board->address, &options);
+    if (options.serves) {
+        const char *own = options_server(&options, options.server, room);
+        text_format(options.listen, sizeof options.listen, "%s", own);
+        contacts = contacts == member->board->address ? own : contacts;
+    } else if (prepare_work(member, run_worker_at(member->run, member->node), error)) {
         return error_code(error);
+    }
 
     struct observer observer = {member,
-                                impulse ? on_changed : NULL,
+                                model_is_impulse(model) && !options.serves ? on_changed : NULL,
                                 on_sent,
                                 member->run->overshoot,
                                 on_news,
                                 member->run->fault_count > 0 ? is_cut : NULL,
-                                .only_joins = member->node > 0 || member->late};
+                                .only_joins = (member->node > 0 && !options.serves) || member->late};
     if (member->board->gate[0] && gate_find(&observer.gate, member->board->gate, member->node, error))
         return error_code(error);
-    struct options options = member->run->engine;
     options.join_timeout = member->late ? later(options.join_timeout, 86400 * SECOND) : options.join_timeout;
     if (observed_open(&member->table, contacts, model->tensors, model->tensor_count, &options, observer,
                       error))

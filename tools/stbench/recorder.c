@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "tools/stbench/roles.h"
+
 struct node_record {
     uint64_t judged_hash; /* of the replica whose loss is `loss` */
     double loss, final_loss;
@@ -20,7 +22,8 @@ struct deferred {
 int recorder_init_bare(struct recorder *recorder, const struct run *run, struct model *model,
                        struct error *error)
 {
-    *recorder = (struct recorder){.run = run, .model = model, .duration = run_duration(run, model)};
+    *recorder = (struct recorder){
+        .run = run, .model = model, .servers = run_servers(run), .duration = run_duration(run, model)};
     recorder->results = (struct results){
         .final_loss = NAN, .peak_overshoot = NAN, .time_to_target = NAN, .bytes_to_target = NAN};
     recorder->nodes = calloc(run->network.nodes, sizeof *recorder->nodes);
@@ -91,7 +94,7 @@ void recorder_fault(struct recorder *recorder, const struct fault *fault)
 
 static void trace(struct recorder *recorder, st_time t, size_t node, const float *values, bool has_moved)
 {
-    for (size_t i = 0; node < TRACED_NODES && i < TRACED_ELEMENTS; i++) {
+    for (size_t i = 0; recorder_traces(recorder, node) && i < TRACED_ELEMENTS; i++) {
         size_t at = recorder->traced[i];
         struct element_row row = {to_seconds(t), values[at],
                                   recorder->initial[at] + (has_moved ? recorder->moved[at] : 0), node, at};
@@ -156,12 +159,12 @@ static void judge_now(struct recorder *recorder, struct deferred what, const flo
     const struct workload *workload = workload_at(recorder->run->type);
     struct node_record *node = &recorder->nodes[what.node];
     uint64_t hash = hash_bytes(values, recorder->model->elements * sizeof *values);
+    const struct node_record *first = &recorder->nodes[recorder->servers];
     if (hash != node->judged_hash)
-        node->loss = hash == recorder->nodes[0].judged_hash ? recorder->nodes[0].loss
-                                                            : workload->loss(recorder->model, values);
+        node->loss = hash == first->judged_hash ? first->loss : workload->loss(recorder->model, values);
     node->judged_hash = hash;
     *(what.row == FINAL_ROW ? &node->final_loss : &sample_rows(recorder)[what.row].loss) = node->loss;
-    if (what.row == FINAL_ROW && (what.node == 0 || !recorder->results.text[0]) && workload->generate)
+    if (what.row == FINAL_ROW && (node == first || !recorder->results.text[0]) && workload->generate)
         workload->generate(recorder->model, values, recorder->results.text, sizeof recorder->results.text);
 }
 
@@ -206,10 +209,11 @@ void recorder_absent(struct recorder *recorder, uint64_t bytes_sent)
 void recorder_measure(struct recorder *recorder, size_t node, const struct measure *measure)
 {
     struct results *results = &recorder->results;
+    bool serves = node < recorder->servers;
     double overshoot =
         relative(measure->overshoot, recorder->moved_norm / sqrt((double)recorder->model->elements));
     struct sample_row row = {to_seconds(recorder->now),
-                             relative(measure->distance, recorder->moved_norm),
+                             serves ? NAN : relative(measure->distance, recorder->moved_norm),
                              recorder->run->overshoot ? overshoot : NAN,
                              measure->loss,
                              node,
@@ -219,7 +223,7 @@ void recorder_measure(struct recorder *recorder, size_t node, const struct measu
     results->peak_overshoot = fmax(results->peak_overshoot, row.overshoot);
     results->bytes_sent += measure->bytes_sent;
     results->repair_bytes += measure->repair_bytes;
-    if (!recorder->last)
+    if (!recorder->last || serves)
         return;
     recorder->first_hash = recorder->live == 0 ? measure->hash : recorder->first_hash;
     results->identical =
@@ -238,6 +242,8 @@ void recorder_sample(struct recorder *recorder, size_t node, const float *values
                               recorder->last ? hash_bytes(values, recorder->model->elements * sizeof *values)
                                              : 0};
     recorder_measure(recorder, node, &measure);
+    if (node < recorder->servers)
+        return;
     if (recorder->wants_loss && !recorder->results.samples.failed)
         judge(recorder, (struct deferred){node, sample_count(recorder) - 1}, values);
     if (recorder->tracing)
@@ -268,19 +274,23 @@ static double bytes_by(const struct recorder *recorder, size_t rows)
     return bytes;
 }
 
-/* The first sample from which every live node is at the target for good. One without a loss says nothing. */
+/* The first sample from which every live worker is at the target for good. One without a loss says nothing.
+ */
 static void find_target(struct recorder *recorder)
 {
     const struct run *run = recorder->run;
     const struct sample_row *rows = sample_rows(recorder);
     size_t reached = 0, end = sample_count(recorder);
+    bool judged = false;
     for (size_t i = end; i-- > 0 && (run->target_error > 0 || run->target_loss > 0);) {
         bool silent = run->target_loss > 0 && isnan(rows[i].loss);
-        if (!silent &&
+        if (!silent && rows[i].node >= recorder->servers &&
             !(run->target_loss > 0 ? rows[i].loss <= run->target_loss : rows[i].error <= run->target_error))
             break;
+        judged |= !silent && rows[i].node >= recorder->servers;
         if (i == 0 || rows[i - 1].t != rows[i].t) {
-            reached = silent ? reached : end;
+            reached = judged ? end : reached;
+            judged = false;
             end = i;
         }
     }

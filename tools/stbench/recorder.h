@@ -43,6 +43,7 @@ struct results {
 struct recorder {
     const struct run *run;
     struct model *model;
+    size_t servers; /* the first nodes. They hold no whole replica, so they have no error or loss */
     st_time duration;
     struct results results;
 
@@ -68,6 +69,11 @@ int recorder_init(struct recorder *recorder, const struct run *run, struct model
 int recorder_init_bare(struct recorder *recorder, const struct run *run, struct model *model,
                        struct error *error);
 void recorder_free(struct recorder *recorder);
+
+static inline bool recorder_traces(const struct recorder *recorder, size_t node)
+{
+    return node >= recorder->servers && node < recorder->servers + TRACED_NODES;
+}
 
 /* A change in a node's way to the root. Other news is passed over. */
 void recorder_news(struct recorder *recorder, st_time t, size_t node, enum news_kind kind, size_t peer);

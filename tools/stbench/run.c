@@ -1,6 +1,7 @@
 #include "tools/stbench/run.h"
 
 #include "tools/stbench/backend.h"
+#include "tools/stbench/roles.h"
 
 #define IMPULSE_DURATION (20 * SECOND)
 #define AFTER_FAULTS (5 * SECOND)
@@ -111,7 +112,8 @@ int run_key_canonical(struct run_key key, const char *text, char out[KEY_TEXT], 
 int run_describe_model(const struct run *run, struct model *model, struct error *error)
 {
     *model = (struct model){0};
-    return workload_at(run->type)->open(model, run->workload, run->network.nodes, run->seed, error);
+    return workload_at(run->type)->open(model, run->workload, run->network.nodes - run_servers(run),
+                                        run->seed, error);
 }
 
 int run_open_model(const struct run *run, struct model *model, struct error *error)
@@ -132,10 +134,10 @@ int run_read_faults(const struct run *run, struct schedule *schedule, struct err
     return schedule_read(schedule, run->faults, run->fault_count, run->network.nodes, error);
 }
 
-int run_start_trainer(const struct run *run, struct model *model, size_t node, struct trainer *trainer,
+int run_start_trainer(const struct run *run, struct model *model, size_t worker, struct trainer *trainer,
                       struct error *error)
 {
-    return trainer_init(trainer, method_at(run->method), &run->tuning, workload_at(run->type), model, node,
+    return trainer_init(trainer, method_at(run->method), &run->tuning, workload_at(run->type), model, worker,
                         error);
 }
 
@@ -154,8 +156,8 @@ st_time run_duration(const struct run *run, const struct model *model)
     if (run->duration > 0)
         return run->duration;
     st_time slowest = 0;
-    for (size_t node = 0; node < model->workers; node++)
-        slowest = later(slowest, run_step_time(run, model, node));
+    for (size_t worker = 0; worker < model->workers; worker++)
+        slowest = later(slowest, run_step_time(run, model, run_servers(run) + worker));
     st_time work =
         slowest > 0 ? from_seconds(fmin((double)model->steps * to_seconds(slowest), 1e9)) : IMPULSE_DURATION;
     return run->fault_count > 0 ? later(work, run->faults[run->fault_count - 1].at + AFTER_FAULTS) : work;

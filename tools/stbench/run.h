@@ -82,7 +82,7 @@ void run_close_model(const struct run *run, struct model *model);
 int run_read_faults(const struct run *run, struct schedule *schedule, struct error *error);
 
 /* Free it whatever the result. */
-int run_start_trainer(const struct run *run, struct model *model, size_t node, struct trainer *trainer,
+int run_start_trainer(const struct run *run, struct model *model, size_t worker, struct trainer *trainer,
                       struct error *error);
 
 st_time run_step_time(const struct run *run, const struct model *model, size_t node);

@@ -13,6 +13,7 @@
 #include "tools/stbench/calibration.h"
 #include "tools/stbench/emulator.h"
 #include "tools/stbench/local.h"
+#include "tools/stbench/roles.h"
 
 enum { MOST_SAMPLES = 10000000, LONGEST_RUN_S = 10000000 };
 
@@ -132,7 +133,8 @@ static int vet_on_network(const struct run *run, const struct model *model, stru
     bool simulated = run_models_network(run), ring = method_at(run->method)->medium == OVER_RING;
     if (network_init(network, &run->network, run->seed, error) || calibration_read(run, &speed, error) ||
         (ring && baseline_plan(run, model, network, &seconds, error)) ||
-        vet_faults(run, network, findings, error) || vet_samples(run, seconds, error))
+        vet_faults(run, network, findings, error) ||
+        run_check_server_reach(run, simulated ? network : NULL, error) || vet_samples(run, seconds, error))
         return error_code(error);
     if (simulated && network->map.note[0])
         warn_once(network->map.note, findings);
@@ -197,8 +199,6 @@ static int vet_memory(const struct run *run, const struct model *model, struct f
 /* The engine has the last word on its options, such as whether a rule matches a tensor. */
 static int vet_engine(const struct run *run, const struct model *model, struct error *error)
 {
-    struct table table;
-    struct node *node = NULL;
     if (run->engine.restore[0])
         return FAIL(error, ST_EINVAL,
                     "restore is for the library alone; a run starts from its workload's values");
@@ -206,13 +206,14 @@ static int vet_engine(const struct run *run, const struct model *model, struct e
     if (run->engine.key_file[0] && tls_key_load(&key, run->engine.key_file, error))
         return error_code(error);
     tls_key_free(key);
-    struct options on_host = run->engine; /* a process that has used CUDA cannot fork runs that do */
-    on_host.device = (struct device_choice){0};
-    int status = table_init(&table, model->tensors, model->tensor_count, &on_host, error);
+    struct options on_host;
+    struct forest forest;
+    run_member_options(run, run_servers(run), NULL, &on_host);
+    on_host.device = (struct device_choice){0}; /* a process that has used CUDA cannot fork runs that do */
+    int status = forest_init(&forest, model->tensors, model->tensor_count, &on_host, error);
     if (status == ST_OK)
-        status = node_create(&node, &table, &run->engine, 0, (struct host){0}, error);
-    node_destroy(node);
-    table_free(&table);
+        status = forest_start(&forest, 1, (struct host){0}, error);
+    forest_free(&forest);
     return status;
 }
 
@@ -252,7 +253,7 @@ static void give_notices(const struct run *run, const struct model *model, struc
 
 int vet_run(const struct run *run, struct findings *findings, struct error *error)
 {
-    if (vet_keys(run, error))
+    if (vet_keys(run, error) || run_check_servers(run, error))
         return error_code(error);
     struct model model = {0};
     bool failed = run_describe_model(run, &model, error) || vet_memory(run, &model, findings, error) ||

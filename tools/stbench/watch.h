@@ -3,19 +3,23 @@
 #define STBENCH_WATCH_H
 
 #include "codecs/kernels/kernels.h"
+#include "tools/stbench/run.h"
 
 struct watch {
     const struct kernels *kernels;
     const float *truth;
-    double *errors; /* squared, for each chunk */
-    size_t chunks;
+    struct buffer chunks; /* where each begins, and its error */
     double total, summed_at, limit;
 };
 
-/* The replica starts as zeros, or if `has_it` as the truth. False if memory ran out. */
-bool watch_init(struct watch *watch, const float *truth, size_t elements, double target, bool has_it);
+/* The replica starts as zeros, or at the node that adds the impulse as the truth. Free it whatever the
+ * result. */
+int watch_init(struct watch *watch, const struct run *run, const struct model *model, size_t node,
+               const float *truth, struct error *error);
 void watch_free(struct watch *watch);
-void watch_update(struct watch *watch, size_t chunk, const float *value, size_t count);
+
+/* With what `changed` in struct host is given. */
+void watch_update(struct watch *watch, size_t first, const float *value, size_t count);
 
 static inline bool watch_is_there(const struct watch *watch)
 {

@@ -6,6 +6,7 @@
 #include "tools/stbench/backend.h"
 #include "tools/stbench/fleet/merge.h"
 #include "tools/stbench/fleet/sockets.h"
+#include "tools/stbench/roles.h"
 #include "tools/stbench/settling.h"
 
 /* From an order to its moment, beside the round trips, for every node to have heard it. */
@@ -153,10 +154,16 @@ static int launch(struct conductor *conductor, struct error *error)
 {
     const struct player *first = conductor->players;
     struct buffer body = {0};
+    char servers[KEY_TEXT] = "";
+    for (size_t node = 0; node < conductor->recorder->servers; node++)
+        if (run_list_server(servers, conductor->players[node].home, error))
+            return error_code(error);
     for (size_t node = 0; node < conductor->nodes; node++) {
         char contacts[KEY_TEXT];
-        bool by_name_too = first->host->alias[0] && conductor->players[node].host != first->host;
-        text_format(contacts, sizeof contacts, "%s%s", first->home, by_name_too ? "," : "");
+        bool by_name_too =
+            !servers[0] && first->host->alias[0] && conductor->players[node].host != first->host;
+        text_format(contacts, sizeof contacts, "%s%s", servers[0] ? servers : first->home,
+                    by_name_too ? "," : "");
         if (by_name_too)
             address_append(contacts, sizeof contacts, first->host->alias, address_port(first->home));
         body.size = 0;

@@ -57,7 +57,7 @@ static bool advance(struct merger *merger)
 static void trace(const struct merger *merger, st_time t, size_t node, const struct sketch *truth)
 {
     struct sketch_plan plan = {.elements = merger->recorder->model->elements};
-    for (size_t i = 0; node < TRACED_NODES && i < SKETCH_PICKS; i++) {
+    for (size_t i = 0; recorder_traces(merger->recorder, node) && i < SKETCH_PICKS; i++) {
         struct element_row row = {to_seconds(t), merger->cursors[node].entry.reading.replica.picks[i],
                                   truth->picks[i], node, sketch_pick(plan, i)};
         if (i == 0 || row.element > sketch_pick(plan, i - 1))

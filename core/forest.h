@@ -1,0 +1,127 @@
+/* A member: for each shard that it holds, a table of that shard's blocks, and a node in that shard's tree.
+ * The trees share the member's id, address and bitrate, and are otherwise apart. Without shards there is one.
+ *
+ * Calls that are named as in node.h do the same for all the trees at once. */
+#ifndef CORE_FOREST_H
+#define CORE_FOREST_H
+
+#include "core/node.h"
+#include "core/pacer.h"
+#include "core/uplink.h"
+
+struct shard {
+    size_t index; /* among all the table's */
+    struct table table;
+    struct node *node;
+};
+
+enum { RECENT_SEATS = 256 };
+
+/* See duty.h. */
+struct seating {
+    uint64_t own; /* from 1; 0 for none */
+    uint64_t dealt, takers[RECENT_SEATS];
+};
+
+struct forest {
+    const struct options *options;
+    struct layout layout;
+    size_t servers;
+    struct shard *shards; /* all of them, or a server's own */
+    size_t count;
+    bool started;
+
+    /* The nodes': */
+    struct pacer pacer;
+    struct uplink uplink;
+    struct seating seating;
+    size_t links; /* that are live */
+    size_t turn;  /* to be polled first */
+};
+
+#define EACH_SHARD(each, forest) \
+    for (struct shard *each = (forest)->shards; each && each < (forest)->shards + (forest)->count; each++)
+
+/* Makes the tables. The forest must stay where it is, and the options must outlive it. Free it whatever the
+ * result. */
+int forest_init(struct forest *forest, const st_tensor *tensors, size_t count, const struct options *options,
+                struct error *error);
+
+/* Makes the nodes, once the tables have their values and guards. `id` tells members apart, and seeds the
+ * codecs. It is not 0, and a process that restarts takes a new one. */
+int forest_start(struct forest *forest, uint64_t id, struct host host, struct error *error);
+void forest_free(struct forest *forest);
+
+static inline bool forest_is_sharded(const struct forest *forest)
+{
+    return forest->layout.shards > 1 || forest->servers > 0;
+}
+
+/* NULL for one that this member does not hold. */
+static inline struct shard *forest_shard(const struct forest *forest, size_t index)
+{
+    if (!forest->options->serves)
+        return index < forest->count ? &forest->shards[index] : NULL;
+    bool held = index < forest->layout.shards && index % forest->servers == forest->options->server;
+    return held ? &forest->shards[index / forest->servers] : NULL;
+}
+
+/* The elements that it holds. */
+size_t forest_elements(const struct forest *forest);
+
+/* ST_OK, or why a device has failed. Any thread may ask. */
+int forest_status(const struct forest *forest, struct error *why);
+
+int forest_set_limits(struct forest *forest, const struct limits *limits, struct error *error);
+void forest_set_encode_rate(struct forest *forest, double elements_per_second);
+
+/* forest_values.c: for any thread, given guards. The arrays of a change hold the whole tensor. Blocks that
+ * the member does not hold are passed over. */
+
+int forest_check_change(const struct forest *forest, size_t tensor, const struct change *change,
+                        struct error *error);
+
+static inline struct range forest_whole(const struct forest *forest, size_t tensor)
+{
+    return (struct range){tensor, 0, forest->layout.tensors[tensor].count};
+}
+
+/* Makes a checked change to some elements, which the change's arrays hold alone. */
+void forest_change(const struct forest *forest, struct range range, const struct change *change);
+
+/* Takes note of changes to a tensor. This one is for the thread that drives the nodes. */
+void forest_collect(struct forest *forest, size_t tensor);
+
+/* The most that links owe on a tensor, as a share of its norm. Likewise. */
+double forest_owed(const struct forest *forest, size_t tensor);
+
+/* forest_drive.c */
+
+/* One of `servers` is a contact for its own shards alone. */
+int forest_add_contact(struct forest *forest, const char *address, struct error *error);
+int forest_found(struct forest *forest, st_time date, struct error *error);
+bool forest_is_member(const struct forest *forest);
+
+/* `unanswered`, `at_vacancy` and `followed` hold of all the trees, and the rest of any. */
+struct prospects forest_prospects(const struct forest *forest);
+
+/* The link finds its tree by itself. All that follows on it goes through node.h. */
+struct link *forest_accept(struct forest *forest, void *tag, const char *own, st_time now);
+
+uint64_t forest_flush(struct forest *forest, double tolerance);
+bool forest_flushed(const struct forest *forest, uint64_t ticket);
+
+void forest_leave(struct forest *forest);
+void forest_quit(struct forest *forest);
+enum departure forest_departure(const struct forest *forest);
+
+bool forest_poll(struct forest *forest, st_time now, struct action *action);
+st_time forest_deadline(const struct forest *forest);
+bool forest_is_calm(const struct forest *forest);
+
+/* Sums, but for `overshoot`, which is the furthest, and members, who count once they are in every tree. */
+struct counters forest_counters(const struct forest *forest);
+uint64_t forest_elements_encoded(const struct forest *forest);
+void forest_reset_overshoot(struct forest *forest);
+
+#endif

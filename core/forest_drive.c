@@ -1,0 +1,196 @@
+/* Driving all of a member's nodes as one. */
+#include <math.h>
+
+#include "core/forest.h"
+
+static size_t server_at(const struct forest *forest, const char *address)
+{
+    char room[KEY_TEXT];
+    size_t server = 0;
+    while (server < forest->servers && strcmp(address, options_server(forest->options, server, room)) != 0)
+        server++;
+    return server;
+}
+
+int forest_add_contact(struct forest *forest, const char *address, struct error *error)
+{
+    size_t server = server_at(forest, address);
+    EACH_SHARD (shard, forest)
+        if ((server >= forest->servers || shard->index % forest->servers == server) &&
+            node_add_contact(shard->node, address, error))
+            return error_code(error);
+    return ST_OK;
+}
+
+int forest_found(struct forest *forest, st_time date, struct error *error)
+{
+    EACH_SHARD (shard, forest)
+        if (node_found(shard->node, date, error))
+            return error_code(error);
+    return ST_OK;
+}
+
+bool forest_is_member(const struct forest *forest)
+{
+    EACH_SHARD (shard, forest)
+        if (!node_is_member(shard->node))
+            return false;
+    return true;
+}
+
+/* One that is final says the most, and next one that still keeps the member out. */
+static int weight_of(const struct shard *shard, const struct error *failure)
+{
+    if (failure->code == ST_EMISMATCH || failure->code == ST_ENOMEM || failure->code == ST_EINVAL)
+        return 3;
+    return failure->code == ST_OK ? 0 : node_prospects(shard->node).answered ? 1 : 2;
+}
+
+struct prospects forest_prospects(const struct forest *forest)
+{
+    struct prospects all = {.unanswered = true, .at_vacancy = true, .followed = true};
+    int weight = -1;
+    EACH_SHARD (shard, forest) {
+        struct prospects one = node_prospects(shard->node);
+        all.unanswered &= one.unanswered;
+        all.at_vacancy &= one.at_vacancy;
+        all.followed &= one.followed;
+        all.answered |= one.answered;
+        all.met |= one.met || node_is_member(shard->node);
+        all.courted |= one.courted;
+        all.invited |= one.invited;
+        all.failures += one.failures;
+        all.progress += one.progress;
+        if (weight_of(shard, one.failure) > weight) {
+            weight = weight_of(shard, one.failure);
+            all.failure = one.failure;
+        }
+    }
+    return all;
+}
+
+struct link *forest_accept(struct forest *forest, void *tag, const char *own, st_time now)
+{
+    return node_accept(forest->shards[0].node, tag, own, now);
+}
+
+/* The nodes count their flushes alike. */
+uint64_t forest_flush(struct forest *forest, double tolerance)
+{
+    uint64_t ticket = 0;
+    EACH_SHARD (shard, forest)
+        ticket = node_flush(shard->node, tolerance);
+    return ticket;
+}
+
+bool forest_flushed(const struct forest *forest, uint64_t ticket)
+{
+    EACH_SHARD (shard, forest)
+        if (!node_flushed(shard->node, ticket))
+            return false;
+    return true;
+}
+
+void forest_leave(struct forest *forest)
+{
+    EACH_SHARD (shard, forest)
+        node_leave(shard->node);
+}
+
+void forest_quit(struct forest *forest)
+{
+    EACH_SHARD (shard, forest)
+        node_quit(shard->node);
+}
+
+/* It has left once it has left every tree, and then as well as it did the worst. */
+enum departure forest_departure(const struct forest *forest)
+{
+    enum departure worst = STAYING;
+    EACH_SHARD (shard, forest) {
+        enum departure one = node_departure(shard->node);
+        if (one <= LEAVING)
+            return one;
+        worst = one > worst ? one : worst;
+    }
+    return worst;
+}
+
+/* The trees take turns, so that none has the bitrate or the encoder to itself. */
+bool forest_poll(struct forest *forest, st_time now, struct action *action)
+{
+    if (forest->count > 1)
+        uplink_update(forest, now);
+    for (size_t tries = 0; tries < forest->count; tries++) {
+        struct node *node = forest->shards[forest->turn].node;
+        forest->turn = forest->turn + 1 < forest->count ? forest->turn + 1 : 0;
+        if (node_poll(node, now, action))
+            return true;
+    }
+    return false;
+}
+
+st_time forest_deadline(const struct forest *forest)
+{
+    st_time deadline = NEVER;
+    EACH_SHARD (shard, forest)
+        deadline = earlier(deadline, node_deadline(shard->node));
+    return deadline;
+}
+
+bool forest_is_calm(const struct forest *forest)
+{
+    EACH_SHARD (shard, forest)
+        if (!node_is_calm(shard->node))
+            return false;
+    return true;
+}
+
+/* Each server is in its own trees alone, where it is the first of the relays. */
+static void count_servers_in(const struct forest *forest, struct counters *all)
+{
+    size_t servers = 0, others = 0;
+    for (size_t i = 0; i < forest->servers; i++) {
+        const struct counters *one = node_counters(forest->shards[i].node);
+        size_t relays = one->members - one->trainers;
+        servers += relays > 0;
+        others = max_size(others, relays - (relays > 0));
+    }
+    all->members = all->trainers + servers + others;
+    all->most_members += forest->servers - 1;
+}
+
+struct counters forest_counters(const struct forest *forest)
+{
+    struct counters all = {.members = SIZE_MAX, .most_members = SIZE_MAX, .trainers = SIZE_MAX};
+    EACH_SHARD (shard, forest) {
+        const struct counters *one = node_counters(shard->node);
+        all.bytes_sent += one->bytes_sent;
+        all.bytes_received += one->bytes_received;
+        all.repair_bytes += one->repair_bytes;
+        all.elements_encoded += one->elements_encoded;
+        all.members = min_size(all.members, one->members);
+        all.most_members = min_size(all.most_members, one->most_members);
+        all.trainers = min_size(all.trainers, one->trainers);
+        all.links += one->links;
+        all.moves += one->moves;
+        all.overshoot = fmax(all.overshoot, one->overshoot);
+    }
+    if (forest->servers > 1 && !forest->options->serves)
+        count_servers_in(forest, &all);
+    return all;
+}
+
+uint64_t forest_elements_encoded(const struct forest *forest)
+{
+    uint64_t elements = 0;
+    EACH_SHARD (shard, forest)
+        elements += node_counters(shard->node)->elements_encoded;
+    return elements;
+}
+
+void forest_reset_overshoot(struct forest *forest)
+{
+    EACH_SHARD (shard, forest)
+        node_counters(shard->node)->overshoot = 0;
+}

@@ -1,0 +1,38 @@
+/* Has a member's trees take turns on its line, a frame at a time. Each link has a window of its own, and
+ * with many trees their frames would all crawl along together, so that a relay had nothing to pass on until
+ * it had everything.
+ *
+ * A frame goes when little is in flight, or else when the line must be done with the last one, so a peer that
+ * is slow or silent holds nobody up. Without shards every frame goes. */
+#ifndef CORE_UPLINK_H
+#define CORE_UPLINK_H
+
+#include "base/base.h"
+
+struct forest;
+
+/* Counts are bytes of frames, on all links. */
+struct uplink {
+    uint64_t sent, acked, in_flight;
+    double rate;     /* bytes a second; 0 until measured */
+    st_time rtt;     /* the longest of the links' least */
+    st_time free_at; /* of the last frame */
+    st_time acked_at;
+
+    /* The frame that is being timed, as in struct mark: */
+    uint64_t mark_end, mark_acked;
+    st_time mark_at;
+    bool held_back; /* another has had to wait meanwhile */
+};
+
+/* Before each poll. */
+void uplink_update(struct forest *forest, st_time now);
+
+/* When a frame may go; 0 for now. The second is for a frame that is waiting. */
+st_time uplink_opens_at(const struct uplink *uplink);
+bool uplink_admits(struct uplink *uplink, st_time now);
+
+void uplink_sent(struct uplink *uplink, size_t size, st_time now);
+void uplink_acked(struct uplink *uplink, size_t size, st_time now);
+
+#endif
