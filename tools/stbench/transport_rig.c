@@ -80,6 +80,7 @@ int transport_rig_open(struct transport_rig *rig, struct error *error)
                               .received = on_received,
                               .lost = on_lost,
                               .closed = on_closed};
+    rig->steps++;
     return ST_OK;
 }
 
