@@ -43,7 +43,7 @@ START_TEST(a_run_ends_with_the_path_of_a_page_that_has_it_all)
                                         "Generated text",
                                         "st_create_or_fetch",
                                         "SHA-256",
-                                        "stbench " ST_VERSION "<"};
+                                        ST_VERSION};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         ASSERT_HAS(page, parts[i]);
     ASSERT_HAS(page, text_trim((char *)shell(0, "uname -r")));

@@ -87,8 +87,8 @@ START_TEST(a_foreign_or_newer_database_is_refused_untouched)
         SQL "'CREATE TABLE mine (x)'", "echo some notes of mine >results/stbench.db",
         TINY "; " SQL "\"PRAGMA user_version = 2; UPDATE run SET status = 'queued'\""};
     static const char *const complaints[] = {"another program's", "not a database", "format version 2"};
-    static const char *const commands[] = {TINY,           TINY "--resume",  "stbench compare",
-                                           "stbench plot", "stbench report", "stbench recommend",
+    static const char *const commands[] = {TINY,           (TINY "--resume"), "stbench compare",
+                                           "stbench plot", "stbench report",  "stbench recommend",
                                            "stbench list"};
     shell(0, "mkdir results; %s; cp -r results before", makers[_i]);
     for (size_t i = 0; i < COUNT_OF(commands); i++)

@@ -58,7 +58,7 @@ START_TEST(equal_settings_are_within_noise_19_times_in_20)
     for (size_t i = 0; i < TRIES; i++) {
         struct tally a = {0}, b = {0};
         for (size_t k = 0; k < 10; k++)
-            tally_add(k < 4 ? &a : &b, *noise++ * (k < 4 ? 1 : 3));
+            tally_add(k < 4 ? &a : &b, *noise++ * (k < 4 ? 1.0 : 3.0));
         covered += estimate_covers_zero(estimate_mean(&a));
         differences_covered += estimate_covers_zero(estimate_difference(&a, &b));
     }

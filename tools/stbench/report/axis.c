@@ -27,7 +27,8 @@ static void add_tick(struct axis *axis, double at)
     if (axis->tick_count == MOST_TICKS || fabs(axis_percent(axis, at) - 50) > 50.001)
         return;
     struct tick *tick = &axis->ticks[axis->tick_count++];
-    size_t unit = axis->in_bytes ? (size_t)clamp(log10(at * 1.000001) / 3, 0, COUNT_OF(units) - 1) : 0;
+    size_t unit =
+        axis->in_bytes ? min_size((size_t)clamp(log10(at * 1.000001) / 3, 0, 100), COUNT_OF(units) - 1) : 0;
     tick->at = at;
     text_format(tick->text, TICK_TEXT, "%.6g", at / pow(1000, (double)unit));
     if (axis->in_bytes && at > 0)

@@ -81,7 +81,7 @@ static bool chart_element(struct page *page, const struct gallery *gallery, cons
     static const struct pen truth = {.colour = "#000000", .dashes = 2};
     struct chart chart = {
         .title = "One element at each node",
-        .x = {curve_label(gallery, CURVE_TIME), gallery->impulse ? SCALE_LOG : SCALE_LINEAR},
+        .x = {curve_label(gallery, CURVE_TIME), .scale = gallery->impulse ? SCALE_LOG : SCALE_LINEAR},
         .y = {.margin = 0.06}};
     char node[16] = "", label[PHRASE] = "";
     chart.y.label = label;

@@ -64,24 +64,21 @@ static const char *label_of(struct study *study, const char *section, const char
 }
 
 /* Keys come in much the same order in every setting, so the search starts after the one found last. */
-static struct parameter *find_or_add(struct study *study, struct buffer *list, size_t *last,
-                                     const char *section, const char *name)
+static size_t find_or_add(struct study *study, struct buffer *list, size_t last, const char *section,
+                          const char *name)
 {
-    size_t count = list->size / sizeof(struct parameter);
-    for (size_t tries = 0; tries < count; tries++) {
-        *last = (*last + 1) % count;
-        struct parameter *parameter = (struct parameter *)(void *)list->data + *last;
-        if (is(parameter, section, name))
-            return parameter;
-    }
+    size_t count = study->parameter_count;
+    for (size_t step = 1; step <= count; step++)
+        if (is(&study->parameters[(last + step) % count], section, name))
+            return (last + step) % count;
     struct parameter added = {study_keep(study, section), study_keep(study, name),
                               label_of(study, section, name),
                               .values = study_allocate(study, study->setting_count, sizeof(char *)),
                               .varies = study_allocate(study, study->setting_count, sizeof(bool))};
     put_bytes(list, &added, sizeof added);
     study->failed |= list->failed;
-    *last = count;
-    return study->failed ? NULL : (struct parameter *)(void *)list->data + count;
+    study->parameters = (struct parameter *)(void *)list->data;
+    return study->parameter_count++;
 }
 
 /* Most values are the previous setting's, and share its copy. */
@@ -100,19 +97,20 @@ static int read_values(struct study *study, struct error *error)
                                     "json_each(section.value) AS item",
                                     0, error);
     for (size_t i = 0, last = 0; row && i < study->setting_count; i++) {
-        struct parameter *parameter;
         sqlite3_bind_text(row, 1, study->settings[i].json, -1, SQLITE_STATIC);
-        while (sqlite3_step(row) == SQLITE_ROW &&
-               (parameter = find_or_add(study, &list, &last, store_text(row, 0), store_text(row, 1))))
-            set_value(study, parameter, i, store_text(row, 2));
-        sqlite3_reset(row);
+        while (!study->failed && sqlite3_step(row) == SQLITE_ROW) {
+            last = find_or_add(study, &list, last, store_text(row, 0), store_text(row, 1));
+            if (!study->failed)
+                set_value(study, &study->parameters[last], i, store_text(row, 2));
+        }
+        if (sqlite3_reset(row) != SQLITE_OK) {
+            sqlite3_finalize(row);
+            buffer_free(&list);
+            return FAIL(error, ST_EINVAL, "the settings of run %lld are damaged",
+                        (long long)study->settings[i].trials->run);
+        }
     }
-    study->parameters = study_allocate(study, list.size, 1);
-    if (study->parameters && list.size) {
-        memcpy(study->parameters, list.data, list.size);
-        study->parameter_count = list.size / sizeof *study->parameters;
-    }
-    buffer_free(&list);
+    study_own(study, list.data);
     return store_end_query(row, error);
 }
 
@@ -188,7 +186,7 @@ static bool is_set_by_method(const struct study *study, struct parameter *parame
 static void classify(const struct study *study, struct parameter *parameter, const struct kinds *kinds)
 {
     if (!is(parameter, "workload", NULL) || is(parameter, "workload", "type")) {
-        parameter->is_choice = is(parameter, "engine", NULL);
+        parameter->is_choice = is(parameter, "engine", NULL) || is(parameter, "environment", NULL);
         mark_variety(study, parameter, NULL);
     } else if (keys_find(method_keys, parameter->name) || is(parameter, "workload", "learning_rate")) {
         parameter->is_choice = true;

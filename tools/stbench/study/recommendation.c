@@ -67,20 +67,27 @@ static void add_option(char out[SENTENCE], const char *name, const char *value)
     text_append(out, SENTENCE, "%s%s%s=%s%s", out[0] ? " " : "", quote, name, value, quote);
 }
 
+/* Of a command's environment, only what was swept has been chosen. */
+static bool is_for_training(const struct parameter *parameter, const struct setting *setting, size_t index)
+{
+    if (strcmp(parameter->section, "environment") == 0)
+        return parameter->varies[index];
+    if (strcmp(parameter->name, "method") == 0)
+        return setting->method != &method_async;
+    return !isnan(setting_mean(setting, FINAL_LOSS));
+}
+
 static void list_choices(struct recommendation *advice, const struct study *study,
                          const struct setting *setting)
 {
-    bool trains = !isnan(setting_mean(setting, FINAL_LOSS));
+    size_t index = (size_t)(setting - study->settings);
     EACH_OF (const struct parameter, parameter, study->parameters, study->parameter_count) {
-        const char *value = parameter->values[setting - study->settings];
+        const char *value = parameter->values[index];
         if (!value || !parameter->is_choice)
             continue;
-        if (strcmp(parameter->section, "engine") != 0) {
-            if (trains)
-                add_option(advice->training, parameter->name, value);
-        } else if (is_worth_passing(parameter->name, value)) {
-            add_option(advice->options, parameter->name, value);
-        }
+        bool is_option = strcmp(parameter->section, "engine") == 0;
+        if (is_option ? is_worth_passing(parameter->name, value) : is_for_training(parameter, setting, index))
+            add_option(is_option ? advice->options : advice->training, parameter->name, value);
     }
 }
 

@@ -10,7 +10,7 @@
 const char *const fate_names[FATES] = {"done",        "diverged", "partial", "failed",
                                        "interrupted", "running",  "queued"};
 
-static void *own(struct study *study, void *memory)
+void *study_own(struct study *study, void *memory)
 {
     put_bytes(&study->owned, (const void *)&memory, sizeof memory);
     if (memory && !study->owned.failed)
@@ -22,12 +22,12 @@ static void *own(struct study *study, void *memory)
 
 void *study_allocate(struct study *study, size_t count, size_t size)
 {
-    return study->failed ? NULL : own(study, calloc(max_size(count, 1), size));
+    return study->failed ? NULL : study_own(study, calloc(max_size(count, 1), size));
 }
 
 const char *study_keep(struct study *study, const char *text)
 {
-    char *copy = text[0] && !study->failed ? own(study, strdup(text)) : NULL;
+    char *copy = text[0] && !study->failed ? study_own(study, strdup(text)) : NULL;
     if (copy)
         text_make_printable(copy);
     return copy ? copy : "";
@@ -91,7 +91,7 @@ static int read_runs(struct study *study, int64_t batch, struct buffer *settings
     sqlite3_stmt *row = store_query(study->db, runs_sql, batch, error);
     while (row && sqlite3_step(row) == SQLITE_ROW) {
         if (!last || strcmp(last->json, store_text(row, JSON)) != 0) {
-            const char *json = own(study, strdup(store_text(row, JSON)));
+            const char *json = study_own(study, strdup(store_text(row, JSON)));
             if (!json || !(last = buffer_reserve(settings, sizeof *last)))
                 break;
             settings->size += sizeof *last;
@@ -146,8 +146,8 @@ static int read_settings(struct study *study, struct error *error)
     int status = ST_OK;
     for (size_t i = 0; status == ST_OK && i < study->batch_count; i++)
         status = read_runs(study, study->batches[i].id, &settings, &trials, error);
-    study->settings = own(study, settings.data);
-    struct trial *next = own(study, trials.data);
+    study->settings = study_own(study, settings.data);
+    struct trial *next = study_own(study, trials.data);
     if (status == ST_OK && settings.size == 0 && !settings.failed)
         return FAIL(error, ST_EINVAL, "batch %lld has no runs", (long long)study->batches[0].id);
     if (status || study->failed || settings.failed || trials.failed)

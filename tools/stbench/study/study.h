@@ -13,9 +13,9 @@
 #include "tools/stbench/study/batches.h"
 #include "tools/stbench/study/statistics.h"
 
-#define EACH_OF(type, item, array, count) for (type *item = (array); item && item < (array) + (count); item++)
-
-/* Less is better. A contest goes by one of the first three. */
+#define EACH_OF(type, item, array, count)                                                         \
+    for (type *item = (array), *item##_end = (count) ? item + (count) : item; item != item##_end; \
+         item++) /* Less is better. A contest goes by one of the first three. */
 enum metric {
     FINAL_LOSS,
     TIME_TO_TARGET,
@@ -142,7 +142,9 @@ static inline double setting_mean(const struct setting *setting, enum metric met
     return setting->of[metric].count ? setting->of[metric].mean : NAN;
 }
 
-/* For the steps of study_open. Memory that lasts as long as the study: zeros, or NULL; and a copy, or "". */
+/* For the steps of study_open. Memory that lasts as long as the study: some from malloc, zeros, or a
+ * printable copy. On failure they give NULL, NULL and "". */
+void *study_own(struct study *study, void *memory);
 void *study_allocate(struct study *study, size_t count, size_t size);
 const char *study_keep(struct study *study, const char *text);
 int study_read_parameters(struct study *study, struct error *error);
