@@ -114,12 +114,26 @@ START_TEST(runs_that_went_wrong_are_shown_and_cannot_win)
     ASSERT_HAS(shell(0, "stbench list"), "12      2  1 diverged, 7 done, 2 failed, 2 partial");
     ASSERT_HAS(shell(0, "stbench recommend"), "Passed over  auto: 1 of 2 diverged");
 
+    update("UPDATE run SET status = 'interrupted' WHERE codec = 'raw' AND seed = 2");
+    ASSERT_HAS(shell(0, "stbench compare"), "Best: raw, at the target after 5.000 s; sign did not always "
+                                            "reach the target; but 1 of the runs did not finish.");
     update("UPDATE run SET time_to_target = NULL");
     ASSERT_HAS(shell(0, "stbench compare"), "none reached the target");
     ASSERT_HAS(shell(0, "stbench recommend"), "though it never reached the target");
     update("UPDATE run SET status = 'failed'");
     ASSERT_HAS(shell(0, "stbench compare && stbench report"), "No verdict");
     ASSERT_HAS(shell(1, "stbench recommend"), "Nothing fits");
+}
+END_TEST
+
+START_TEST(a_run_that_blows_up_has_diverged_though_it_is_finite)
+{
+    ASSERT_HAS(shell(0, BOWL "--set 'workload.learning_rate=0.1, 9'"), "Run 2 diverged: the loss went from");
+    ASSERT_HAS(shell(0, "stbench run walk --no-plot --set workload.elements=2000 --set network.nodes=2 --set "
+                        "network.latency=1ms "
+                        "--set run.duration=2s --set engine.codec=raw,qsgd:unbiased=1:levels=1"),
+               "Run 4 diverged: a replica ended");
+    ck_assert(query("SELECT group_concat(status) = 'done,diverged,done,diverged' FROM runs") == 1);
 }
 END_TEST
 
@@ -193,6 +207,15 @@ START_TEST(the_recommended_options_are_taken_by_the_library)
 }
 END_TEST
 
+START_TEST(a_count_of_servers_is_no_option_of_the_library)
+{
+    shell(0, TINY "--set engine.codec=raw --set engine.servers=2 --set engine.shards=4");
+    ck_assert_str_eq(from_json("recommend", "value ->> 'options', value ->> 'servers'"),
+                     "codec=raw shards=4|2\n");
+    ASSERT_HAS(shell(0, "stbench recommend"), "servers=ADDRESS");
+}
+END_TEST
+
 START_TEST(limits_hold_at_every_seed)
 {
     shell(0, TINY "--set run.seed=1..2 --set engine.codec=sign,auto,raw");
@@ -245,9 +268,11 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, equal_settings_are_within_noise_19_times_in_20);
     tcase_add_test(tests, settings_are_ranked_by_their_means_and_told_from_noise);
     tcase_add_test(tests, runs_that_went_wrong_are_shown_and_cannot_win);
+    tcase_add_test(tests, a_run_that_blows_up_has_diverged_though_it_is_finite);
     tcase_add_test(tests, settings_are_rivals_only_under_equal_conditions);
     tcase_add_test(tests, batches_are_ranked_together_or_set_side_by_side);
     tcase_add_loop_test(tests, the_recommended_options_are_taken_by_the_library, 0, 2);
+    tcase_add_test(tests, a_count_of_servers_is_no_option_of_the_library);
     tcase_add_test(tests, limits_hold_at_every_seed);
     tcase_add_test(tests, the_bitrate_is_that_of_the_busiest_node_until_the_target);
     tcase_add_test(tests, a_baseline_is_no_recommendation_and_a_method_is_spelt_out);

@@ -25,13 +25,11 @@ static void print_advice(const struct study *study, const struct contest *contes
 }
 
 static const struct column columns[] = {
-    {"conditions", NULL, LOOK_TEXT}, {"options", NULL, LOOK_TEXT},
-    {"training", NULL, LOOK_TEXT},   {"codec", NULL, LOOK_TEXT},
-    {"varied", NULL, LOOK_TEXT},     {"batch", NULL, LOOK_WHOLE},
-    {"seeds", NULL, LOOK_WHOLE},     {"ranked_by", NULL, LOOK_TEXT},
-    {"mean", NULL, LOOK_SHORT},      {"ci95", NULL, LOOK_SHORT},
-    {"bitrate", NULL, LOOK_RATE},    {"peak_overshoot", NULL, LOOK_SHORT},
-    {"runner_up", NULL, LOOK_TEXT},  {"within_noise", NULL, LOOK_YES_NO},
+    {"conditions", NULL, LOOK_TEXT},      {"options", NULL, LOOK_TEXT},   {"training", NULL, LOOK_TEXT},
+    {"servers", NULL, LOOK_WHOLE},        {"codec", NULL, LOOK_TEXT},     {"varied", NULL, LOOK_TEXT},
+    {"batch", NULL, LOOK_WHOLE},          {"seeds", NULL, LOOK_WHOLE},    {"ranked_by", NULL, LOOK_TEXT},
+    {"mean", NULL, LOOK_SHORT},           {"ci95", NULL, LOOK_SHORT},     {"bitrate", NULL, LOOK_RATE},
+    {"peak_overshoot", NULL, LOOK_SHORT}, {"runner_up", NULL, LOOK_TEXT}, {"within_noise", NULL, LOOK_YES_NO},
     {"verdict", NULL, LOOK_TEXT},
 };
 
@@ -45,6 +43,7 @@ static void add_row(struct sheet *sheet, const struct contest *contest, const st
     sheet_text(sheet, contest->under);
     sheet_text(sheet, advice->options);
     sheet_text(sheet, advice->training);
+    sheet_number(sheet, (double)advice->servers);
     sheet_text(sheet, best->codec);
     sheet_text(sheet, advice->best ? advice->best->with : "");
     sheet_number(sheet, advice->best ? (double)best->batch : NAN);

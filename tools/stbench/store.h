@@ -37,7 +37,7 @@ void store_mark_abandoned(sqlite3 *db, const char *folder);
 /* Sets the status of a run that has not ended. `message` may be NULL. */
 int store_mark(const char *folder, int64_t run, const char *status, const char *message, struct error *error);
 /* Records a run that has ended, as "done", "partial" or "diverged": all of it, or nothing. Of the recorder it
- * reads only `results` and `model`. */
+ * reads only `results` and `model`. One that is done but has blown up is recorded as diverged. */
 int store_save(const char *folder, int64_t run, const struct recorder *recorder, const char *status,
                const char *message, double wall_s, struct error *error);
 

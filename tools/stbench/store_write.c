@@ -3,6 +3,8 @@
 
 #include "tools/stbench/store_transaction.h"
 
+enum { WORST_LOSS_RATIO = 2, WORST_ERROR = 1000 };
+
 int store_mark(const char *folder, int64_t run, const char *status, const char *message, struct error *error)
 {
     struct transaction transaction = transaction_begin(folder, error);
@@ -65,17 +67,33 @@ static void save_summary(struct transaction *transaction, int64_t run, const str
         results->bytes_to_target, (int64_t)results->identical, busiest_bitrate(results), run);
 }
 
+/* A run can blow up and still be finite when it ends. */
+static bool has_blown_up(const struct results *results, char why[KEY_TEXT])
+{
+    double first = NAN, last = results->final_loss;
+    EACH_ROW (struct sample_row, row, results->samples)
+        first = isnan(first) ? row->loss : first;
+    why[0] = '\0';
+    if ((!isnan(first) && !isfinite(last)) || (first > 0 && last > WORST_LOSS_RATIO * first))
+        text_format(why, KEY_TEXT, "the loss went from %.4g to %.4g", first, last);
+    else if (results->final_error > WORST_ERROR)
+        text_format(why, KEY_TEXT, "a replica ended with an error of %.3g", results->final_error);
+    return why[0];
+}
+
 int store_save(const char *folder, int64_t run, const struct recorder *recorder, const char *status,
                const char *message, double wall_s, struct error *error)
 {
     const struct model *model = recorder->model;
+    char why[KEY_TEXT];
+    bool blown_up = strcmp(status, "done") == 0 && has_blown_up(&recorder->results, why);
     struct transaction transaction = transaction_begin(folder, error);
     save_rows(&transaction, run, &recorder->results);
     transaction_do(&transaction,
                    "UPDATE run SET status = ?, message = ?, wall_s = ?, elements = ?, corpus = ?,"
                    " corpus_sha256 = ? WHERE id = ?",
-                   "ttditti", status, message, wall_s, (int64_t)model->elements, model->input,
-                   model->input_sha256, run);
+                   "ttditti", blown_up ? "diverged" : status, blown_up ? why : message, wall_s,
+                   (int64_t)model->elements, model->input, model->input_sha256, run);
     if (strcmp(status, "diverged") != 0)
         save_summary(&transaction, run, &recorder->results);
     return transaction_commit(&transaction);

@@ -1,5 +1,7 @@
 #include "tools/stbench/study/recommendation.h"
 
+#include <stdlib.h>
+
 #include "base/units.h"
 #include "core/options.h"
 
@@ -43,9 +45,9 @@ static const char *obstacle(const struct brief *brief, const struct setting *set
 }
 
 /* These say where and how the bench's members met or what they left behind, not how a member performs. */
-static const char *const deployment[] = {
-    "listen", "advertise", "expect", "join_timeout", "key_file",         "trust",
-    "relay",  "restore",   "record", "record_limit", "measure_overshoot"};
+static const char *const deployment[] = {"servers",      "listen",   "advertise",    "expect",
+                                         "join_timeout", "key_file", "trust",        "relay",
+                                         "restore",      "record",   "record_limit", "measure_overshoot"};
 
 static bool is_worth_passing(const char *name, const char *value)
 {
@@ -187,6 +189,17 @@ static void add_cautions(struct recommendation *advice, const struct brief *brie
     }
 }
 
+/* A scenario counts its servers, and the library wants their addresses. */
+static void add_servers(struct recommendation *advice, const char *count)
+{
+    advice->servers = count ? strtoul(count, NULL, 10) : 0;
+    if (advice->servers > 0)
+        text_format(
+            add_remark(advice, "Servers", false), SENTENCE,
+            "It ran with %zu. Add their addresses as servers=ADDRESS,... and start each with `stbench serve`",
+            advice->servers);
+}
+
 static void explain_choice(struct recommendation *advice, const struct brief *brief)
 {
     char outcome[SENTENCE];
@@ -202,6 +215,7 @@ static void explain_choice(struct recommendation *advice, const struct brief *br
     add_calls(advice, setting->method == &method_async
                           ? study_value(brief->study, setting, "workload", "scale")
                           : NULL);
+    add_servers(advice, study_value(brief->study, setting, "engine", "servers"));
     if (advice->training[0])
         text_format(add_remark(advice, "Training", false), SENTENCE,
                     "%s; these are for your training loop, not library options", advice->training);

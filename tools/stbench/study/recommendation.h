@@ -4,7 +4,7 @@
 
 #include "tools/stbench/study/words.h"
 
-enum { MOST_REMARKS = 16 };
+enum { MOST_REMARKS = 20 };
 
 /* NaN is no limit. */
 struct caps {
@@ -22,6 +22,7 @@ struct recommendation {
     char headline[SENTENCE];
     char options[SENTENCE];  /* for st_create_or_fetch */
     char training[SENTENCE]; /* the choices that are no options of the library */
+    size_t servers;          /* whose addresses the options still lack */
     struct remark remarks[MOST_REMARKS];
     size_t remark_count;
 };

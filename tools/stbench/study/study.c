@@ -65,7 +65,6 @@ static const char runs_sql[] =
 
 enum { ID = METRICS, SEED, STATUS, VARIED, MESSAGE, TEXT, CODEC, BACKEND, NODES, JSON };
 
-/* A loss can overflow while every update is still finite. */
 static struct trial read_trial(struct study *study, sqlite3_stmt *row)
 {
     struct trial trial = {sqlite3_column_int64(row, ID),
@@ -79,8 +78,6 @@ static struct trial read_trial(struct study *study, sqlite3_stmt *row)
             trial.fate = fate;
     for (int i = 0; i < METRICS; i++)
         trial.of[i] = isfinite(store_number(row, i)) ? store_number(row, i) : NAN;
-    if (trial.fate == FATE_DONE && isinf(store_number(row, FINAL_LOSS)))
-        trial.fate = FATE_DIVERGED;
     return trial;
 }
 

@@ -108,6 +108,15 @@ static bool add_those_within_noise(const struct contest *contest, char out[SENTE
     return count > 0;
 }
 
+static size_t count_unfinished(const struct contest *contest)
+{
+    size_t count = 0;
+    EACH_OF (const struct place, place, contest->places, contest->count)
+        for (enum fate fate = FATE_INTERRUPTED; fate < FATES; fate++)
+            count += place->setting->fates[fate];
+    return count;
+}
+
 const char *words_for_verdict(const struct contest *contest, char out[SENTENCE])
 {
     char clause[SENTENCE];
@@ -128,6 +137,8 @@ const char *words_for_verdict(const struct contest *contest, char out[SENTENCE])
     if (contest->metric == FINAL_ERROR && best->has_target)
         text_append(out, SENTENCE, "; none reached the target%s",
                     best->trial_count > 1 ? " in every run" : "");
+    if (count_unfinished(contest) > 0)
+        text_append(out, SENTENCE, "; but %zu of the runs did not finish", count_unfinished(contest));
     text_append(out, SENTENCE, ".");
     return out;
 }
