@@ -167,10 +167,11 @@ static void meter_free(struct meter *meter)
     free(meter);
 }
 
-/* Where a member listens, whom it waits for and its key are the run's affair. */
+/* Where a member listens, whom it dials and waits for, and its key are the run's affair. */
 static int take_options(struct options *options, const char *text, struct error *error)
 {
-    options->listen[0] = options->advertise[0] = options->key_file[0] = '\0';
+    options->listen[0] = options->advertise[0] = options->key_file[0] = options->servers[0] = '\0';
+    options->shards = 0;
     options->expect = 1;
     return options_parse(options, text, error) ? FAIL_IN(error, "the scenario's [engine]") : ST_OK;
 }

@@ -35,6 +35,11 @@ char text_lower(char c)
     return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
 }
 
+char text_upper(char c)
+{
+    return (char)(c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c);
+}
+
 bool text_same(const char *a, const char *b)
 {
     for (; *a && text_lower(*a) == text_lower(*b); a++)

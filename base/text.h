@@ -10,6 +10,7 @@ bool text_append(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3,
 
 bool text_is_space(char c);
 char text_lower(char c);
+char text_upper(char c);
 
 /* Equal but for the case of ASCII letters. */
 bool text_same(const char *a, const char *b);

@@ -24,6 +24,10 @@ foreach(source ${sources})
   endif()
 endforeach()
 
+add_executable(trainee stbench/trainee.c)
+target_link_libraries(trainee PRIVATE st_engine)
+add_dependencies(stbench_command trainee)
+
 target_link_options(backends_no_memory PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 target_link_options(stbench_chaos PRIVATE LINKER:--wrap=rank_compare,--wrap=rank_compare_trees,--wrap=doubt_keep)
 

@@ -2,6 +2,7 @@
 
 python char_rnn.py input.txt --address 127.0.0.1:9925
 torchrun --nproc-per-node 2 char_rnn.py input.txt
+stbench run char_rnn.ini
 """
 
 import argparse
@@ -13,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+import sharedtensor
 from sharedtensor.torch import SharedOptimizer
 
 State = tuple[Tensor, Tensor]
@@ -84,23 +86,30 @@ def main() -> None:
     parser.add_argument("--method", default="async", choices=["async", "easgd", "diloco"])
     parser.add_argument("--steps", type=int, default=500)
     parser.add_argument("--lr", type=float, default=0.01)
+    parser.add_argument("--seed", type=int, default=0, help="of the first weights")
     given = parser.parse_args()
 
-    torch.seed()  # each member must read text of its own drawing
     corpus = Corpus(given.text)
+    torch.manual_seed(given.seed)  # a member that starts with the table's weights has nothing to fetch
     model = CharRNN(corpus.symbols)
+    if "RANK" in os.environ:  # each member must read text of its own drawing
+        torch.manual_seed(hash((given.seed, int(os.environ["RANK"]))))
+    else:
+        torch.seed()
     options = f"expect={os.environ.get('WORLD_SIZE', 1)} {given.options}"
     with SharedOptimizer(
         adam(model, given.lr), model, given.address, options, method=given.method
     ) as optimizer:
-        for step, loss in zip(
-            range(given.steps), train(model, optimizer, corpus.batches(50, 50)), strict=False
-        ):
-            if step % 50 == 0:
-                print(
-                    f"step {step}: loss {loss:.3f}, members {optimizer.table.stat('members'):.0f}", flush=True
-                )
-    print(f"validation loss {validate(model, corpus):.3f}")
+        losses = train(model, optimizer, corpus.batches(50, 50))
+        for step in range(given.steps):
+            if step % 25 == 0:
+                loss, members = validate(model, corpus), optimizer.table.stat("members")
+                sharedtensor.report(loss=loss)
+                print(f"step {step}: loss {loss:.3f}, members {members:.0f}", flush=True)
+            next(losses)
+    loss = validate(model, corpus)
+    sharedtensor.report(loss=loss)
+    print(f"validation loss {loss:.3f}")
 
 
 if __name__ == "__main__":

@@ -4,8 +4,8 @@
 
 #include "scenarios/workloads/plugin.h"
 
-static const struct workload *const workloads[] = {&workload_char_rnn, &workload_impulse, &workload_walk,
-                                                   &workload_quadratic, &workload_trace};
+static const struct workload *const workloads[] = {&workload_char_rnn,  &workload_impulse, &workload_walk,
+                                                   &workload_quadratic, &workload_trace,   &workload_command};
 
 const struct workload *workload_at(size_t index)
 {

@@ -49,7 +49,7 @@ struct workload {
 };
 
 extern const struct workload workload_char_rnn, workload_impulse, workload_walk, workload_quadratic,
-    workload_trace;
+    workload_trace, workload_command;
 
 /* A workload's name or a plug-in's path, as a size_t for workload_at. */
 extern const struct key_type key_workload;

@@ -1,5 +1,10 @@
+import os
 import socket
-from contextlib import ExitStack
+import sqlite3
+import subprocess
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 
@@ -18,3 +23,21 @@ def keep():
     """Keeps a member open until the test ends."""
     with ExitStack() as stack:
         yield stack.enter_context
+
+
+@pytest.fixture
+def stbench(tmp_path):
+    """Runs a scenario with this Python and this package, and gives the rows of its summary."""
+
+    def run(scenario, *settings):
+        build = Path(os.environ["ST_BUILD"])
+        command = [build / "stbench", "run", scenario, "--out", tmp_path / "results", "--no-plot"]
+        for setting in f"environment.python={sys.executable}", *settings:
+            command += ["--set", setting]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
+        assert done.returncode == 0, done.stderr
+        with closing(sqlite3.connect(tmp_path / "results/stbench.db")) as database:
+            database.row_factory = sqlite3.Row
+            return database.execute("SELECT * FROM summary ORDER BY run_id").fetchall()
+
+    return run

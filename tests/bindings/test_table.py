@@ -228,3 +228,21 @@ table.add(range(5000))
         child = subprocess.run([sys.executable, "-Wignore", "-c", script], capture_output=True, check=True)
         assert child.stderr == b""
         assert_allclose(table.copy(), range(5000), atol=1e-2)
+
+
+def test_a_script_that_never_closes_its_table_reports_to_stbench(stbench, tmp_path):
+    sharedtensor.report(loss=np.float32(1))  # with nobody to hear it
+    (tmp_path / "script.py").write_text(
+        "import os, numpy, sharedtensor\n"
+        "table = sharedtensor.create_or_fetch('auto', numpy.zeros(10))\n"
+        "table.add(1)\n"
+        "table.flush()\n"
+        "if os.environ['RANK'] == '1':\n"
+        "    table.report(loss=table.stat('members') + 0.5)\n"
+    )
+    (tmp_path / "x.ini").write_text(
+        '[run]\nbackend = tcp\n[workload]\ntype = command\ncommand = "$PYTHON" script.py\n'
+    )
+    (row,) = stbench(tmp_path / "x.ini", "network.nodes=2")
+    assert row["final_loss"] == 2.5
+    assert row["final_error"] < 1e-6

@@ -298,3 +298,13 @@ def test_the_char_rnn_example_learns_under_torchrun(address, tmp_path):
     losses = [float(part[:5]) for part in output.split("validation loss ")[1:]]
     assert len(losses) == 2
     assert all(loss < 1 for loss in losses)
+
+
+def test_the_char_rnn_example_learns_under_stbench(stbench, tmp_path):
+    text = tmp_path / "text"
+    text.write_text("the quick brown fox jumps over the lazy dog\n" * 100)
+    settings = f"environment.text={text}", "environment.steps=25", "network.nodes=2", "engine.codec=auto"
+    (row,) = stbench(HERE / "../../examples/python/char_rnn.ini", *settings, "network.settle=0s")
+    assert row["final_loss"] < 2  # from log(28) = 3.3
+    assert 0 < row["final_error"] < 1
+    assert row["bytes_sent"] > 0

@@ -45,9 +45,19 @@ START_TEST(faults_change_the_bandwidth_and_a_crash_is_heard_through_the_relay)
 }
 END_TEST
 
+START_TEST(steps_that_cannot_keep_their_pace_get_a_warning)
+{
+    write_text("x.ini",
+               "[run]\nbackend = unix\n[workload]\ntype = walk\nsteps = 5\nstep_time = 1us\n"
+               "[network]\nnodes = 2\nlatency = 1ms\nbandwidth = 1Gbit/s\nemulate = yes\nsettle = 0s\n");
+    ASSERT_HAS(shell(0, RUN), "did not keep up with step_time");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, links_share_an_uplink_as_in_the_simulator);
     tcase_add_test(tests, a_line_joins_neighbours_alone_with_each_links_own_latency);
     tcase_add_test(tests, faults_change_the_bandwidth_and_a_crash_is_heard_through_the_relay);
+    tcase_add_test(tests, steps_that_cannot_keep_their_pace_get_a_warning);
 }

@@ -7,11 +7,14 @@
 #include "tools/stbench/files.h"
 #include "tools/stbench/fleet/sockets.h"
 #include "tools/stbench/local.h"
+#include "tools/stbench/progress.h"
 #include "tools/stbench/roles.h"
 #include "tools/stbench/settling.h"
 
 /* From the order to start until time 0, for every node to have heard it. */
 #define LEAD_TIME (50 * MILLISECOND)
+
+#define TOLERATED_SLIP 0.05
 
 /* One at a time, as in the simulator, so that both build the same tree. */
 static int start_nodes(struct local_run *local)
@@ -113,6 +116,23 @@ static void note_target(struct local_run *local)
     local->recorder->results.bytes_to_target = reached ? (double)slowest->reached_bytes : NAN;
 }
 
+/* Steps that come slower put less on the network. Under max_owed they are meant to. */
+static void warn_if_steps_slipped(const struct local_run *local)
+{
+    const struct run *run = local->recorder->run;
+    const struct model *model = local->recorder->model;
+    double slip = 0, planned = (double)model->steps * to_seconds(model->step_time);
+    for (size_t node = 0; node < local->board->nodes; node++)
+        slip = fmax(slip, to_seconds(local->board->posts[node].slip));
+    if (!run_emulates(run) || run->engine.limits.max_owed > 0 || planned == 0 ||
+        slip <= TOLERATED_SLIP * planned)
+        return;
+    progress_clear();
+    fprintf(stderr,
+            "warning: this machine did not keep up with step_time, and a node's steps fell %.2f s behind\n",
+            slip);
+}
+
 static int run_at(const char *address, struct recorder *recorder, _Atomic float *progress,
                   struct error *error)
 {
@@ -125,6 +145,8 @@ static int run_at(const char *address, struct recorder *recorder, _Atomic float 
     failed = emulator_stop(&local.emulator, error) || failed || recorder_finish(recorder, error);
     if (!failed && recorder_times_to_the_frame(recorder))
         note_target(&local);
+    if (!failed)
+        warn_if_steps_slipped(&local);
     local_free(&local);
     return failed ? error_code(error) : ST_OK;
 }

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "tools/stbench/commands.h"
 #include "tools/stbench/run.h"
+#include "tools/stbench/variables.h"
 
 #define COLUMNS "| key | unit | default | meaning |\n|---|---|---|---|"
 
@@ -56,6 +57,8 @@ static void print_table(enum section section, const struct workload *workload)
     struct run_key at;
     if (section == SECTION_FAULTS)
         print_key(&(struct key){"TIME", .help = fault_key.help, .choices = fault_key.choices}, NULL);
+    if (section == SECTION_ENVIRONMENT)
+        print_key(&(struct key){"NAME", .help = variable_key.help}, NULL);
     for (size_t i = 0; (at = run_key_at(section, workload, i)).key; i++)
         if (section != SECTION_WORKLOAD || keys_find(workload->keys, at.key->name))
             print_key(at.key, at.key->fallback);

@@ -7,8 +7,6 @@
 #include "tools/stbench/process.h"
 #include "tools/stbench/progress.h"
 
-/* As in the simulator. */
-
 /* Deliveries may be this late on average, and by this share of their latency, without a warning. */
 #define TOLERATED_LATENESS MILLISECOND
 #define TOLERATED_SHARE 0.1

@@ -42,6 +42,7 @@ struct post {
     size_t steps;
 
     atomic_bool finished; /* with its steps */
+    _Atomic st_time slip; /* how far they have fallen behind their pace, pauses aside */
     _Atomic uint64_t bytes_sent;
     _Atomic st_time reached_at; /* an impulse's target; NEVER while the node is not at it */
     _Atomic uint64_t reached_bytes;

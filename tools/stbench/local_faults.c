@@ -52,6 +52,7 @@ static int disturb(struct local_run *local, const struct fault *fault)
     if (fault->kind == FAULT_PAUSE && local->children[fault->node] > 0) {
         kill(local->children[fault->node], SIGSTOP);
         post->wakes_at = fault->at + fault->duration;
+        post->slip -= fault->duration;
     } else if (fault->kind == FAULT_LEAVE && (obeys || post->presence == RETURNING)) {
         post->presence = GONE;
     } else {

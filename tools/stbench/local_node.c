@@ -86,7 +86,9 @@ static void *take_steps(void *argument)
     int status = ST_OK;
     for (size_t step = member->steps; status == ST_OK && step < member->model->steps; step++) {
         status = model_is_impulse(member->model) ? ST_OK : trainer_step(&member->trainer, &replica, &error);
-        due = later(due + run_step_time(member->run, member->model, member->node), clock_now());
+        st_time on_time = due + run_step_time(member->run, member->model, member->node);
+        due = later(on_time, clock_now());
+        member->post->slip += due - on_time;
         clock_sleep_until(due);
         pthread_mutex_lock(&member->mutex);
         status = status ? status : member->leaving ? ST_EINTR : add_update(member, &error);

@@ -315,16 +315,26 @@ int recorder_judge(struct recorder *recorder, struct error *error)
     return ST_OK;
 }
 
+/* A command may leave it to some of its nodes to report. */
+static double mean_final_loss(const struct recorder *recorder)
+{
+    double sum = 0, count = 0;
+    for (size_t i = 0; i < recorder->run->network.nodes; i++) {
+        const struct node_record *node = &recorder->nodes[i];
+        bool counts = node->live_at_end && !(run_is_command(recorder->run) && isnan(node->final_loss));
+        sum += counts ? node->final_loss : 0;
+        count += counts;
+    }
+    return count > 0 ? sum / count : NAN;
+}
+
 int recorder_finish(struct recorder *recorder, struct error *error)
 {
     if (recorder_judge(recorder, error))
         return error_code(error);
     if (recorder->live == 0)
         return FAIL(error, ST_ENETWORK, "no member is left at the end: the faults have ended the table");
-    double sum = 0;
-    for (size_t node = 0; node < recorder->run->network.nodes; node++)
-        sum += recorder->nodes[node].live_at_end ? recorder->nodes[node].final_loss : 0;
-    recorder->results.final_loss = sum / (double)recorder->live;
+    recorder->results.final_loss = mean_final_loss(recorder);
     find_target(recorder);
     return ST_OK;
 }

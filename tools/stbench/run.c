@@ -6,7 +6,8 @@
 #define IMPULSE_DURATION (20 * SECOND)
 #define AFTER_FAULTS (5 * SECOND)
 
-const char *const section_names[] = {"run", "workload", "network", "engine", "faults", "node", "link", NULL};
+const char *const section_names[] = {"run",  "workload", "network",     "engine", "faults",
+                                     "node", "link",     "environment", NULL};
 
 #define AT(member) offsetof(struct run, member)
 
@@ -153,7 +154,7 @@ st_time run_next_sample(const struct run *run, st_time end, st_time t)
 
 st_time run_duration(const struct run *run, const struct model *model)
 {
-    if (run->duration > 0)
+    if (run->duration > 0 || run_is_command(run))
         return run->duration;
     st_time slowest = 0;
     for (size_t worker = 0; worker < model->workers; worker++)

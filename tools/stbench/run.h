@@ -15,6 +15,7 @@ enum section {
     SECTION_FAULTS,
     SECTION_NODE,
     SECTION_LINK,
+    SECTION_ENVIRONMENT,
     SECTIONS
 };
 enum { MAX_ENTRIES = 1024 };
@@ -90,8 +91,15 @@ st_time run_step_time(const struct run *run, const struct model *model, size_t n
 /* The sample after the one at `t`. One falls on `end`, if that is still to come. */
 st_time run_next_sample(const struct run *run, st_time end, st_time t);
 
-/* Unless it is set: until the last step, or for an impulse 20 s; and for 5 s after the last fault. */
+/* Unless it is set: until the last step, or for an impulse 20 s; and for 5 s after the last fault. That of a
+ * command is unknown, and 0. */
 st_time run_duration(const struct run *run, const struct model *model);
+
+/* Whether the nodes are the user's own program, which no model describes. */
+static inline bool run_is_command(const struct run *run)
+{
+    return workload_at(run->type) == &workload_command;
+}
 
 /* Whether real members go through the emulator; and whether that or the simulator gives the run a network. */
 bool run_emulates(const struct run *run);

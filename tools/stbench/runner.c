@@ -7,6 +7,7 @@
 #include "backends/clock.h"
 #include "tools/stbench/backend.h"
 #include "tools/stbench/fleet/campaign.h"
+#include "tools/stbench/fleet/conduct.h"
 #include "tools/stbench/interruption.h"
 #include "tools/stbench/process.h"
 #include "tools/stbench/progress.h"
@@ -21,6 +22,7 @@ struct slot {
     _Atomic float progress;
     struct error failure;
     bool unrecorded; /* the failure was the database's */
+    bool partial;    /* it has failed, and is recorded with what it had */
 };
 
 struct runner {
@@ -39,18 +41,20 @@ static int perform(const struct runner *runner, struct slot *slot, const struct 
     st_time began = clock_now();
     struct recorder recorder;
     struct error error = {0};
-    int status = recorder_init(&recorder, run, model, &error);
-    if (status == ST_OK)
+    int status = (run_is_command(run) ? recorder_init_bare : recorder_init)(&recorder, run, model, &error);
+    if (status == ST_OK && run_is_command(run))
+        status = conduct_here(runner->sweep, slot->index, &recorder, &slot->progress, &error);
+    else if (status == ST_OK)
         status = backend_at(run->backend)->run(&recorder, &slot->progress, &error);
+    slot->partial = recorder.results.partial && status != ST_ERANGE;
+    slot->failure = error;
     if (recorder_status(&recorder, status)) {
         status = store_save(runner->folder, id, &recorder, recorder_status(&recorder, status),
                             status ? error.text : NULL, to_seconds(clock_now() - began), &slot->failure);
         slot->unrecorded = status != ST_OK;
-    } else {
-        slot->failure = error;
     }
     recorder_free(&recorder);
-    return status;
+    return slot->partial ? error_code(&slot->failure) : status;
 }
 
 static int run_in_child(const struct runner *runner, struct slot *slot)
@@ -83,8 +87,9 @@ static void end_run(struct runner *runner, struct slot *slot, const struct error
     }
     const char *reason = slot->failure.code ? slot->failure.text : ending->text;
     progress_clear();
-    fprintf(stderr, "run %lld failed: %s\n", (long long)id, reason);
-    store_mark(runner->folder, id, "failed", reason, &runner->unrecorded);
+    fprintf(stderr, "run %lld %s: %s\n", (long long)id, slot->partial ? "is partial" : "failed", reason);
+    if (!slot->partial)
+        store_mark(runner->folder, id, "failed", reason, &runner->unrecorded);
     runner->outcome->failed++;
 }
 
@@ -100,6 +105,7 @@ static void tend(struct runner *runner, struct slot *slot)
     slot->index = runner->next++;
     slot->unrecorded = false;
     slot->failure.code = ST_OK;
+    slot->partial = false;
     pid_t child = process_fork(&ending);
     if (child == 0)
         _exit(run_in_child(runner, slot) != ST_OK);

@@ -5,6 +5,7 @@
 
 #include "tools/stbench/ini_file.h"
 #include "tools/stbench/scenario_values.h"
+#include "tools/stbench/variables.h"
 
 static size_t index_of(const struct scenario *scenario, const char *heading, const char *name)
 {
@@ -49,6 +50,16 @@ static int read_heading(const char *heading, struct entry *entry, struct error *
     return ST_OK;
 }
 
+static int read_name(struct entry *entry, struct error *error)
+{
+    if (entry->section == SECTION_FAULTS)
+        return fault_read_time(entry->name, sizeof entry->name, &entry->at, error);
+    if (entry->section == SECTION_ENVIRONMENT)
+        return variable_read_name(entry->name, error);
+    normalise_name(entry->name, entry->section);
+    return ST_OK;
+}
+
 static int add_entry(struct scenario *scenario, const char *section_name, const char *name, const char *text,
                      const char *where, bool from_file, struct error *error)
 {
@@ -58,9 +69,7 @@ static int add_entry(struct scenario *scenario, const char *section_name, const 
         return status;
     if (!text_format(given.name, sizeof given.name, "%s", name))
         return FAIL(error, ST_EINVAL, "the key is longer than %d bytes", ENTRY_NAME - 1);
-    if (given.section != SECTION_FAULTS)
-        normalise_name(given.name, given.section);
-    else if (fault_read_time(given.name, sizeof given.name, &given.at, error))
+    if (read_name(&given, error))
         return error_code(error);
 
     size_t index = index_of(scenario, given.heading, given.name);
@@ -118,6 +127,14 @@ const struct workload *scenario_workload(const struct scenario *scenario, size_t
                : NULL;
 }
 
+bool scenario_has_command(const struct scenario *scenario)
+{
+    for (size_t i = 0; scenario_workload(scenario, i); i++)
+        if (scenario_workload(scenario, i) == &workload_command)
+            return true;
+    return false;
+}
+
 const struct method *scenario_method(const struct scenario *scenario, size_t index)
 {
     const struct entry *method = scenario_find(scenario, SECTION_WORKLOAD, "method");
@@ -159,6 +176,9 @@ static int explain_unknown(const struct scenario *scenario, const struct entry *
     const char *section = entry->heading;
     int method;
     const char *name = entry_key_name(entry, &method);
+    if (entry->section == SECTION_ENVIRONMENT)
+        return FAIL(error, ST_EINVAL, "[environment] is for type = command, and %s would ignore it",
+                    list.workload->name);
     if (method >= 0 && keys_find(method_keys, name) && list.workload->loss)
         return FAIL(error, ST_EINVAL, "the method %s has no \"%s\"", method_names(NULL, (size_t)method),
                     name);
@@ -189,6 +209,8 @@ struct run_key scenario_key(const struct scenario *scenario, const struct entry 
     const char *name = entry_key_name(entry, &method);
     if (entry->section == SECTION_FAULTS)
         return (struct run_key){&fault_key, 0};
+    if (entry->section == SECTION_ENVIRONMENT)
+        return (struct run_key){scenario_has_command(scenario) ? &variable_key : NULL, 0};
     for (size_t i = 0; scenario_workload(scenario, i); i++) {
         const struct workload *workload = scenario_workload(scenario, i);
         struct run_key key = run_key_named(entry->section, workload, name);
@@ -203,13 +225,26 @@ static int read_entry(struct scenario *scenario, struct entry *entry, struct err
     if (entry->count > 0)
         return ST_OK;
     struct run_key key = scenario_key(scenario, entry);
-    if (key.key ? entry_read_values(scenario, entry, key, error) : explain_unknown(scenario, entry, error))
+    int status =
+        key.key ? entry_read_values(scenario, entry, key, error) : explain_unknown(scenario, entry, error);
+    if (!key.key && entry->section == SECTION_WORKLOAD && scenario_has_command(scenario))
+        text_append(error->text, sizeof error->text, " (a command's own settings go in [environment])");
+    if (status)
         return FAIL_IN(error, "%s", entry->where);
     scenario->combinations *= entry->count;
     if (scenario->combinations > MAX_COMBINATIONS)
         return FAIL(error, ST_EINVAL, "%.500s: this makes more than %d combinations", entry->where,
                     MAX_COMBINATIONS);
     return ST_OK;
+}
+
+/* A command runs where the paths beside it are relative to. */
+static int add_command_folder(struct scenario *scenario, struct error *error)
+{
+    const struct entry *command = scenario_find(scenario, SECTION_WORKLOAD, "command");
+    if (!command || !scenario_has_command(scenario) || scenario_find(scenario, SECTION_WORKLOAD, "folder"))
+        return ST_OK;
+    return add_entry(scenario, "workload", "folder", ".", command->where, command->from_file, error);
 }
 
 int scenario_load(struct scenario *scenario, const char *path, char *const *settings, size_t setting_count,
@@ -228,6 +263,8 @@ int scenario_load(struct scenario *scenario, const char *path, char *const *sett
 
     size_t type = index_of(scenario, "workload", "type"); /* first, as it decides which keys there are */
     if (type < scenario->entry_count && read_entry(scenario, &scenario->entries[type], error))
+        return error_code(error);
+    if (add_command_folder(scenario, error))
         return error_code(error);
     for (size_t i = 0; i < scenario->entry_count; i++)
         if (read_entry(scenario, &scenario->entries[i], error))

@@ -38,6 +38,8 @@ const struct entry *scenario_find(const struct scenario *scenario, enum section 
 /* The workloads that `type` lists; NULL past the end. */
 const struct workload *scenario_workload(const struct scenario *scenario, size_t index);
 
+bool scenario_has_command(const struct scenario *scenario);
+
 /* And the methods that `method` lists. */
 const struct method *scenario_method(const struct scenario *scenario, size_t index);
 

@@ -3,10 +3,12 @@
 
 #include "tools/stbench/scenario.h"
 
-static void print_value(const char *value, FILE *out)
+/* Quotes cannot hold a value that has both kinds, such as a command, which so was typed without. */
+static void print_value(const char *value, bool comma_parts, FILE *out)
 {
-    bool plain = !strpbrk(value, value[0] == '/' ? ";#," : ";#") && !strchr(" \t\"'", value[0]) &&
-                 !text_is_space(value[strlen(value) - 1]);
+    bool plain = !strpbrk(value, comma_parts || value[0] == '/' ? ";#," : ";#") &&
+                 !strchr(" \t\"'", value[0]) && !text_is_space(value[strlen(value) - 1]);
+    plain |= strchr(value, '"') && strchr(value, '\'');
     const char *quote = plain ? "" : strchr(value, '"') ? "'" : "\"";
     fprintf(out, "%s%s%s", quote, value, quote);
 }
@@ -15,7 +17,7 @@ static void print_entry(const struct entry *entry, FILE *out)
 {
     fprintf(out, "%s = ", entry->name);
     for (size_t i = 0; i < entry->count; i++) {
-        print_value(entry->values[i], out);
+        print_value(entry->values[i], entry->section == SECTION_ENVIRONMENT, out);
         fputs(i + 1 < entry->count ? ", " : "\n", out);
     }
 }

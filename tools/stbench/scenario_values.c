@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "tools/stbench/ini_file.h"
+#include "tools/stbench/variables.h"
 
 #define DIGITS "0123456789"
 
@@ -23,7 +24,10 @@ static int make_absolute(const struct scenario *scenario, const struct entry *en
                 scenario->path);
     if (!realpath(folder, resolved))
         return FAIL(error, ST_EINVAL, "cannot find the folder that %.200s is relative to", path);
-    text_format(out, 2 * PATH_MAX, "%s/%s", resolved, strncmp(path, "./", 2) == 0 ? path + 2 : path);
+    if (strcmp(path, ".") == 0)
+        text_format(out, 2 * PATH_MAX, "%s", resolved);
+    else
+        text_format(out, 2 * PATH_MAX, "%s/%s", resolved, strncmp(path, "./", 2) == 0 ? path + 2 : path);
     return ST_OK;
 }
 
@@ -103,6 +107,8 @@ static bool lists_a_number(const char *text)
 
 static int check_commas(const struct entry *entry, const struct key_type *type, struct error *error)
 {
+    if (entry->section == SECTION_ENVIRONMENT && variable_check_commas(entry->text, error))
+        return FAIL_IN(error, "%s", entry->name);
     if (has_doubtful_comma(entry->text, type))
         return FAIL(error, ST_EINVAL,
                     "%s: is \"%.200s\" one number or a list? Write a number without a comma, as in 0.5 or "
@@ -138,7 +144,7 @@ static int cut_close_comment(struct entry *entry, struct run_key key, struct err
 static bool is_list(const struct scenario *scenario, const struct entry *entry, const struct key_type *type)
 {
     if (type != &key_path)
-        return !type->free_text;
+        return !type->free_text || entry->section == SECTION_ENVIRONMENT;
     char absolute[2 * PATH_MAX];
     struct error unused;
     return strchr("\"'", entry->text[0]) ||
@@ -162,11 +168,21 @@ static int add_item(const struct scenario *scenario, struct entry *entry, struct
     return ST_OK;
 }
 
+/* As in "$PYTHON" train.py, where the quotes are the shell's. */
+static bool quotes_first_word(const struct entry *entry)
+{
+    const char *text = entry->text,
+               *closing = text[0] && strchr("\"'", text[0]) ? strchr(text + 1, text[0]) : NULL;
+    return entry->section == SECTION_WORKLOAD && strcmp(entry->name, "command") == 0 && closing && closing[1];
+}
+
 int entry_read_values(const struct scenario *scenario, struct entry *entry, struct run_key key,
                       struct error *error)
 {
     if (cut_close_comment(entry, key, error) || check_commas(entry, key.key->type, error))
         return error_code(error);
+    if (quotes_first_word(entry))
+        return add_value(scenario, entry, key, entry->text, error);
     bool whole = !is_list(scenario, entry, key.key->type);
     char *rest = entry->text;
     do {

@@ -40,6 +40,8 @@ static bool uses(const struct scenario *scenario, size_t combination, const stru
     const struct method *method = method_at(index);
     if (entry->section == SECTION_ENGINE)
         return method->medium == OVER_ENGINE;
+    if (entry->section == SECTION_ENVIRONMENT)
+        return workload_at(type_of(scenario, combination)) == &workload_command;
     if (entry->section != SECTION_WORKLOAD)
         return entry->section == SECTION_RUN || method->medium != ALONE;
 
@@ -96,6 +98,8 @@ static int apply(const struct entry *entry, const char *value, struct run *run, 
     int method;
     if (section_overrides(entry->section))
         return add_override(entry, value, run, error);
+    if (entry->section == SECTION_ENVIRONMENT) /* these reach a command through sweep_each_setting */
+        return ST_OK;
     if (entry->section == SECTION_FAULTS) {
         add_fault(entry, value, run);
         return ST_OK;
@@ -210,7 +214,7 @@ void sweep_each_setting(const struct sweep *sweep, size_t index, const struct ru
         }
     }
     EACH_ENTRY (entry, scenario)
-        if ((entry->section == SECTION_FAULTS ||
+        if ((entry->section == SECTION_FAULTS || entry->section == SECTION_ENVIRONMENT ||
              (entry->section == SECTION_ENGINE && strchr(entry->name, '.'))) &&
             uses(scenario, combination, entry))
             visit(context, entry->heading, entry->name,
@@ -267,6 +271,10 @@ int sweep_plan(struct sweep *sweep, const struct scenario *scenario, struct erro
         sweep->memory_share = findings.memory_share;
         sweep->real |= backend_at(run.backend)->real;
     }
+    if (sweep->count == 0 && scenario_has_command(scenario))
+        return FAIL(error, ST_EINVAL,
+                    "%s: a command has its own method, which a key of [environment] can choose",
+                    scenario_find(scenario, SECTION_WORKLOAD, "method")->where);
     if (sweep->count == 0)
         return FAIL(
             error, ST_EINVAL, "%s: the %s workload trains nothing, so its method is async or allreduce",

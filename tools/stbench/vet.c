@@ -27,9 +27,18 @@ static int vet_keys(const struct run *run, struct error *error)
     const struct options *engine = &run->engine;
     if (run->target_error > 0 && run->target_loss > 0)
         return FAIL(error, ST_EINVAL, "set target_error or target_loss, not both");
-    if (run->target_loss > 0 && !workload_at(run->type)->loss)
+    if (run->target_loss > 0 && !workload_at(run->type)->loss && !run_is_command(run))
         return FAIL(error, ST_EINVAL, "target_loss is set, and the %s workload has no loss",
                     workload_at(run->type)->name);
+    if (run_is_command(run) && (!backend_at(run->backend)->real || backend_at(run->backend)->in_process))
+        return FAIL(
+            error, ST_EINVAL,
+            "a command cannot run on the %s backend; set backend = tcp in [run], and for a slow network "
+            "emulate = yes in [network]",
+            backend_at(run->backend)->name);
+    if (run_is_command(run) && engine->servers[0])
+        return FAIL(error, ST_EINVAL,
+                    "a command runs on every node, and so has no servers; it can have shards");
     if (engine->listen[0] || engine->advertise[0] || engine->expect > 1 || engine->relay)
         return FAIL(error, ST_EINVAL, "listen, advertise, expect and relay are for stbench to set");
     if (backend_at(run->backend)->real && run->network.nodes > MOST_PROCESSES)
@@ -98,6 +107,8 @@ static int vet_fault(const struct run *run, const struct fault *fault, struct er
     if (fault->kind == FAULT_BANDWIDTH && !run_models_network(run))
         return FAIL(error, ST_EINVAL,
                     "only the sim backend has a bandwidth for a fault to change, unless emulate = yes");
+    if (fault->kind != FAULT_BANDWIDTH && run_is_command(run))
+        return FAIL(error, ST_EINVAL, "the only fault that a command takes is bandwidth");
     if (fault->kind != FAULT_BANDWIDTH && method->medium == OVER_RING)
         return FAIL(error, ST_EINVAL, "%s does not heal, so the only fault that it takes is bandwidth",
                     method->name);
@@ -183,7 +194,7 @@ static double log_memory(const struct run *run, const struct model *model)
 static int vet_memory(const struct run *run, const struct model *model, struct findings *findings,
                       struct error *error)
 {
-    bool spread = findings->on_hosts && backend_at(run->backend)->real;
+    bool spread = (findings->on_hosts || run_is_command(run)) && backend_at(run->backend)->real;
     double needed = spread ? log_memory(run, model) : backend_memory(run, model), there = memory_allowed();
     if (spread && needed > MOST_LOG_BYTES)
         return FAIL(error, ST_EINVAL,
@@ -206,6 +217,8 @@ static int vet_engine(const struct run *run, const struct model *model, struct e
     if (run->engine.key_file[0] && tls_key_load(&key, run->engine.key_file, error))
         return error_code(error);
     tls_key_free(key);
+    if (run_is_command(run)) /* its tensors are not known yet */
+        return limits_check(&run->engine.limits, error);
     struct options on_host;
     struct forest forest;
     run_member_options(run, run_servers(run), NULL, &on_host);
@@ -232,7 +245,7 @@ static int vet_input(const struct run *run, struct model *model, struct findings
 static void give_notices(const struct run *run, const struct model *model, struct findings *findings)
 {
     const struct backend *backend = backend_at(run->backend);
-    if (!run_models_network(run) && !findings->network_ignored) {
+    if (!run_models_network(run) && run->network.nodes > 1 && !findings->network_ignored) {
         fprintf(
             stderr,
             "note: the %s backend runs on %s, and ignores topology, latency, bandwidth and the rest of the "

@@ -10,8 +10,8 @@
 
 enum { PIECE_BYTES = 1 << 16 };
 
-/* Keys whose paths are written to, on each host for itself. */
-static const char *const outputs[] = {"spill", "record"};
+/* Keys whose paths each host has for itself: they are written to, or a command runs there. */
+static const char *const hosts_own[] = {"spill", "record", "folder"};
 
 struct shipment {
     struct fleet *fleet;
@@ -103,8 +103,8 @@ static int send_parcel(struct shipment *shipment, const char *path, struct error
 
 static bool is_input(const struct entry *entry, const struct key_type *type, const char *value)
 {
-    for (size_t i = 0; i < COUNT_OF(outputs); i++)
-        if (strcmp(entry->name, outputs[i]) == 0)
+    for (size_t i = 0; i < COUNT_OF(hosts_own); i++)
+        if (strcmp(entry->name, hosts_own[i]) == 0)
             return false;
     return value[0] == '/' && type->is_path && type->is_path(value);
 }

@@ -4,8 +4,10 @@
 
 #include "backends/clock.h"
 #include "tools/stbench/backend.h"
+#include "tools/stbench/emulator.h"
 #include "tools/stbench/fleet/merge.h"
 #include "tools/stbench/fleet/sockets.h"
+#include "tools/stbench/progress.h"
 #include "tools/stbench/roles.h"
 #include "tools/stbench/settling.h"
 
@@ -13,11 +15,13 @@
 #define LEAD_TIME (100 * MILLISECOND)
 #define LOOK_EVERY (20 * MILLISECOND)
 
+enum { MOST_CONTACTS = 8 };
+
 struct player {
     struct fleet_host *host;
     unsigned said; /* the latest of the messages that setting up waits for */
     bool done;
-    char home[ADDRESS_TEXT];
+    char home[ADDRESS_TEXT], address[ADDRESS_TEXT];
 };
 
 struct conductor {
@@ -31,6 +35,7 @@ struct conductor {
     uint64_t moves;
     bool finishing;
     struct error loss; /* of the first node to be lost */
+    struct emulator emulator;
 };
 
 static void send_time(struct conductor *conductor, size_t node, unsigned kind, st_time time)
@@ -57,6 +62,8 @@ static void hear_address(struct conductor *conductor, size_t node, struct reader
         if (other != node)
             fleet_send(conductor->fleet, other, NODE_ADDRESS,
                        &(struct buffer){(uint8_t *)body.at, .size = body.left});
+    get_varint(&body, node);
+    get_text(&body, conductor->players[node].address, ADDRESS_TEXT);
 }
 
 static void hear_moves(struct conductor *conductor, size_t node, struct reader body)
@@ -174,22 +181,43 @@ static int launch(struct conductor *conductor, struct error *error)
     return await_all(conductor, NODE_LAUNCHED, error);
 }
 
+static void order_join(struct conductor *conductor, size_t node)
+{
+    const struct emulator *emulator = &conductor->emulator;
+    char contacts[KEY_TEXT] = "";
+    struct buffer body = {0};
+    for (size_t other = 0, count = 0; other < conductor->nodes && count < MOST_CONTACTS; other++)
+        if (conductor->players[other].address[0] && emulator_introduces(emulator, node, other, count))
+            text_append(contacts, sizeof contacts, "%s%s", count++ ? "," : "",
+                        conductor->players[other].address);
+    if (emulator_gate(emulator)[0]) {
+        put_text(&body, emulator_gate(emulator));
+        put_text(&body, node == 0 ? conductor->players[0].home : contacts);
+    }
+    fleet_send(conductor->fleet, node, NODE_JOIN, &body);
+    buffer_free(&body);
+}
+
 /* One at a time, as in the simulator, so that both build the same tree. */
 static int join(struct conductor *conductor, struct error *error)
 {
-    for (size_t node = 0; node < conductor->nodes; node++) {
-        fleet_send(conductor->fleet, node, NODE_JOIN, NULL);
+    const struct run *run = conductor->recorder->run;
+    if (emulator_start(&conductor->emulator, run, conductor->players[0].home, error))
+        return error_code(error);
+    for (size_t i = 0; i < conductor->nodes; i++) {
+        size_t node = run_emulates(run) ? conductor->emulator.arrivals[i] : i;
+        order_join(conductor, node);
         if (await(conductor, node, NODE_ARRIVED, error))
             return error_code(error);
     }
     return ST_OK;
 }
 
-/* The simulator's tree has found its shape by time 0. On loopback there is none to find. */
+/* The simulator's tree has found its shape by time 0. On bare loopback there is none to find. */
 static int settle(struct conductor *conductor, struct error *error)
 {
     struct settling settling = {0};
-    while (!fleet_is_confined(conductor->fleet) &&
+    while ((!fleet_is_confined(conductor->fleet) || run_emulates(conductor->recorder->run)) &&
            !has_settled(&settling, conductor->recorder->run, conductor->moves)) {
         clock_sleep_until(clock_now() + SETTLING_LOOK);
         conductor->moves = 0;
@@ -222,14 +250,16 @@ static bool all_have_reported(const struct conductor *conductor)
 /* With a `duration`, the nodes finish by themselves. */
 static int play(struct conductor *conductor, struct audience audience, struct error *error)
 {
+    st_time duration = conductor->recorder->duration;
     conductor->origin = clock_now() + conductor->lead_time;
+    emulator_set_origin(&conductor->emulator, conductor->origin);
     for (size_t node = 0; node < conductor->nodes; node++)
         send_time(conductor, node, NODE_START, conductor->origin + conductor->players[node].host->offset);
     while (!all_have_reported(conductor)) {
         if (hear(conductor, clock_now() + LOOK_EVERY, error))
             return error_code(error);
         st_time t = clock_now() - conductor->origin;
-        audience.tell(audience.context, clamp((double)t / (double)conductor->recorder->duration, 0, 0.99));
+        audience.tell(audience.context, duration > 0 ? clamp((double)t / (double)duration, 0, 0.99) : 0);
         if (conductor->finishing || !is_over(conductor, t))
             continue;
         conductor->finishing = true;
@@ -239,11 +269,30 @@ static int play(struct conductor *conductor, struct audience audience, struct er
     return ST_OK;
 }
 
+/* A command's text is its last output, which is of use only here. */
+static int check_reports(struct recorder *recorder, struct error *error)
+{
+    const char *output = recorder->results.text;
+    if (!isnan(recorder->results.final_loss))
+        return ST_OK;
+    error_set(error, ST_EINVAL, "no node has reported a loss, with st_report or sharedtensor.report%s%s",
+              output[0] ? "; the command's last output:" : "", output);
+    if (recorder->run->target_loss > 0)
+        return FAIL_IN(error, "target_loss is set");
+    progress_clear();
+    fprintf(stderr, "note: %s\n", error->text);
+    return ST_OK;
+}
+
 static int conclude(struct conductor *conductor, struct error *error)
 {
     bool partial = conductor->loss.code != ST_OK;
     int status =
         merge_witnesses(conductor->recorder, &conductor->initial, conductor->witnesses, partial, error);
+    if (run_is_command(conductor->recorder->run)) {
+        status = status || partial ? status : check_reports(conductor->recorder, error);
+        conductor->recorder->results.text[0] = '\0';
+    }
     if (partial)
         *error = conductor->loss;
     return partial ? error->code : status;
@@ -263,11 +312,30 @@ int conduct_run(struct fleet *fleet, const struct sweep *sweep, size_t index, st
         play(&conductor, audience, error) || conclude(&conductor, error))
         status = error_code(error);
     fleet_stop(fleet);
+    if (emulator_stop(&conductor.emulator, error))
+        status = error_code(error);
     for (size_t node = 0; conductor.witnesses && node < nodes; node++) {
         buffer_free(&conductor.witnesses[node].log);
         testimony_free(&conductor.witnesses[node].testimony);
     }
     free(conductor.players);
     free(conductor.witnesses);
+    return status;
+}
+
+static void set_progress(void *progress, double share)
+{
+    *(_Atomic float *)progress = (float)share;
+}
+
+int conduct_here(const struct sweep *sweep, size_t index, struct recorder *recorder, _Atomic float *progress,
+                 struct error *error)
+{
+    struct fleet fleet;
+    int status = fleet_open_here(&fleet, sweep->scenario, recorder->run->network.nodes, error);
+    if (status == ST_OK)
+        status = conduct_run(&fleet, sweep, index, recorder,
+                             (struct audience){(void *)progress, set_progress}, error);
+    fleet_close(&fleet);
     return status;
 }

@@ -10,7 +10,7 @@ enum {
     NODE_HOME = FIRST_TASK_KIND, /* an address that it has reserved */
     NODE_LAUNCH,                 /* the table's address */
     NODE_LAUNCHED,
-    NODE_JOIN,
+    NODE_JOIN,    /* nothing; or the emulator's gate, and whom to join through */
     NODE_ARRIVED, /* its elements, and the sketch of its replica */
     NODE_ADDRESS, /* either way: a node, and its address */
     NODE_COUNT,
@@ -32,5 +32,9 @@ struct audience {
  * up to then are there and marked as partial. */
 int conduct_run(struct fleet *fleet, const struct sweep *sweep, size_t index, struct recorder *recorder,
                 struct audience audience, struct error *error);
+
+/* The same for a command on this machine alone, which may emulate its network. */
+int conduct_here(const struct sweep *sweep, size_t index, struct recorder *recorder, _Atomic float *progress,
+                 struct error *error);
 
 #endif

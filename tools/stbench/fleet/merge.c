@@ -178,6 +178,6 @@ int merge_witnesses(struct recorder *recorder, const struct sketch *initial, con
         time_impulse(&merger);
     if (partial) /* nobody knows whether it would have stayed there */
         recorder->results.time_to_target = recorder->results.bytes_to_target = NAN;
-    recorder->results.partial = partial && samples > 0;
+    recorder->results.partial = partial && samples > 1; /* that of time 0 says nothing */
     return status;
 }

@@ -14,6 +14,7 @@ struct briefing {
     struct run *run; /* with the key and the trust that the hosts need already in `engine` */
     size_t node;
     const char *contacts; /* the table's address, at which node 0 creates it */
+    const char *gate;     /* the emulator's, or "". With one, both are final only at `join` */
     const char *folder;   /* private, and removed with all in it */
     bool in_process;      /* the transport does not survive a fork */
 
@@ -81,6 +82,6 @@ struct subject {
     void (*close)(void *self);
 };
 
-extern const struct subject subject_builtin;
+extern const struct subject subject_builtin, subject_command;
 
 #endif

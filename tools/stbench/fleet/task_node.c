@@ -9,13 +9,15 @@
 
 #define TEND_EVERY (50 * MILLISECOND)
 
+enum { DENSE_SAMPLES = 1024 };
+
 struct keeper {
     struct assignment *assignment;
     size_t combination;
     struct sweep sweep;
     struct run run;
     struct briefing briefing;
-    char contacts[KEY_TEXT];
+    char contacts[KEY_TEXT], gate[KEY_TEXT];
     int home_holder;
 
     const struct subject *subject;
@@ -72,10 +74,11 @@ static int read_orders(struct keeper *keeper, struct error *error)
                           .run = &keeper->run,
                           .node = get_varint(&assignment->orders, keeper->run.network.nodes - 1),
                           .contacts = keeper->contacts,
+                          .gate = keeper->gate,
                           .folder = assignment->folder,
                           .in_process = assignment->in_thread,
                           .addresses = calloc(keeper->run.network.nodes, ADDRESS_TEXT)};
-    keeper->subject = &subject_builtin;
+    keeper->subject = run_is_command(&keeper->run) ? &subject_command : &subject_builtin;
     return keeper->briefing.addresses ? ST_OK : FAIL_NO_MEMORY(error);
 }
 
@@ -100,9 +103,15 @@ static int launch(struct keeper *keeper, struct error *error)
 
 static int join(struct keeper *keeper, struct error *error)
 {
-    struct message unused;
+    struct message order;
     struct arrival arrival = {0};
-    if (await_order(keeper, NEVER, &unused, error) || keeper->subject->join(keeper->self, &arrival, error))
+    if (await_order(keeper, NEVER, &order, error))
+        return error_code(error);
+    if (order.body.left > 0) {
+        get_text(&order.body, keeper->gate, sizeof keeper->gate);
+        get_text(&order.body, keeper->contacts, sizeof keeper->contacts);
+    }
+    if (keeper->subject->join(keeper->self, &arrival, error))
         return error_code(error);
     say_address(keeper, arrival.address);
     text_format(keeper->standing.address, ADDRESS_TEXT, "%s", arrival.address);
@@ -184,14 +193,23 @@ static int await_start(struct keeper *keeper, struct error *error)
     return error_code(error);
 }
 
+/* Nobody knows how long a command will take, so its samples grow sparser, and the log only slowly longer. */
+static st_time sample_after(const struct run *run, st_time t)
+{
+    st_time spacing = run->sample;
+    while (run_is_command(run) && run->duration == 0 && t / spacing >= DENSE_SAMPLES)
+        spacing *= 2;
+    return (t / spacing + 1) * spacing;
+}
+
 /* Samples that this host is too slow for are skipped. The first is taken ahead of time, as nothing moves. */
 static int play(struct keeper *keeper, struct error *error)
 {
     keeper->finish_t = keeper->run.duration > 0 ? keeper->run.duration : NEVER;
     if (keeper->subject->start(keeper->self, keeper->origin, error) || take_reading(keeper, 0, error))
         return error_code(error);
-    for (st_time due_t = 0, sample = keeper->run.sample; due_t != keeper->finish_t;) {
-        due_t = (later(due_t, now_t(keeper)) / sample + 1) * sample;
+    for (st_time due_t = 0; due_t != keeper->finish_t;) {
+        due_t = sample_after(&keeper->run, later(due_t, now_t(keeper)));
         if (wait_for_sample(keeper, &due_t, error) || take_reading(keeper, due_t, error))
             return error_code(error);
     }
