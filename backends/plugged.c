@@ -151,11 +151,23 @@ int plugged_add(const st_transport *about, struct error *error)
     return status;
 }
 
-int plugged_load(const char *path, const st_transport **out, struct error *error)
+static int describe_at(const char *path, const st_transport **out, struct error *error)
 {
     const st_transport *(*describe)(void);
-    if (shared_object_find(path, "st_transport_plugin", &describe, error) ||
-        plugged_add(*out = describe(), error))
-        return FAIL_IN(error, "transport %.500s", path);
+    if (shared_object_find(path, "st_transport_plugin", &describe, error) || vet(*out = describe(), error))
+        return FAIL_IN(error, "transport");
     return ST_OK;
+}
+
+int plugged_check(const char *path, struct error *error)
+{
+    const st_transport *unused;
+    return describe_at(path, &unused, error);
+}
+
+int plugged_load(const char *path, const st_transport **out, struct error *error)
+{
+    if (describe_at(path, out, error))
+        return error_code(error);
+    return plugged_add(*out, error) ? FAIL_IN(error, "transport %s", (*out)->name) : ST_OK;
 }

@@ -17,6 +17,9 @@ struct plugged {
 int plugged_add(const st_transport *about, struct error *error);
 int plugged_load(const char *path, const st_transport **out, struct error *error);
 
+/* Whether it is a plug-in that could be added. Starts nothing. */
+int plugged_check(const char *path, struct error *error);
+
 /* The one whose name the address starts with, or NULL. */
 const struct transport *plugged_claiming(const char *address);
 

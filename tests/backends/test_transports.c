@@ -37,6 +37,18 @@ START_TEST(the_command_fails_where_a_rule_is_broken)
 }
 END_TEST
 
+START_TEST(a_scenario_runs_over_the_example)
+{
+    write_text("x.ini",
+               "[run]\nbackend = plugin\nduration = 500ms\n[workload]\ntype = impulse\nelements = 1k\n"
+               "[network]\nnodes = 3\nemulate = no, yes\n");
+    ASSERT_HAS(shell(2, "stbench run x.ini"), "needs [engine] transport = PATH");
+    ASSERT_HAS(shell(2, "stbench run x.ini --set engine.transport=" EXAMPLE_PLUGIN), "does not define");
+    shell(0, "stbench run x.ini --no-plot --set engine.transport=" EXAMPLE);
+    ck_assert_double_eq(query("SELECT count(*) FROM run WHERE status = 'done' AND bytes_sent > 0"), 2);
+}
+END_TEST
+
 static st_transport good, flawed;
 
 static void load_example(void)
@@ -233,6 +245,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, tcp_unix_and_the_example_pass, 0, 3);
     tcase_add_test(tests, the_command_fails_where_a_rule_is_broken);
+    tcase_add_test(tests, a_scenario_runs_over_the_example);
     tcase_add_loop_test(tests, a_flawed_transport_is_rejected, 0, COUNT_OF(flaws));
     tcase_add_test(tests, a_plug_in_that_cannot_work_is_refused);
     tcase_add_test(tests, a_key_protects_links_over_a_plug_in);

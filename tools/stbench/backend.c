@@ -1,6 +1,7 @@
 #include "tools/stbench/backend.h"
 
-static const struct backend *const backends[] = {&backend_sim, &backend_tcp, &backend_unix, &backend_mpi};
+static const struct backend *const backends[] = {&backend_sim, &backend_tcp, &backend_unix, &backend_mpi,
+                                                 &backend_plugin};
 
 const struct backend *backend_at(size_t index)
 {

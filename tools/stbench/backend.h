@@ -10,6 +10,7 @@
 struct home {
     const char *ip, *folder; /* of its host; the folder is private */
     size_t run, node;
+    const struct options *engine;
     char address[ADDRESS_TEXT];
     int holder; /* a descriptor that keeps the address from others until it is closed, if it needs one */
 };
@@ -28,7 +29,7 @@ struct backend {
     bool in_process; /* each node is a launcher's rank, in that very process */
 };
 
-extern const struct backend backend_sim, backend_tcp, backend_unix, backend_mpi;
+extern const struct backend backend_sim, backend_tcp, backend_unix, backend_mpi, backend_plugin;
 
 const struct backend *backend_at(size_t index);
 const char *backend_names(const void *context, size_t index);

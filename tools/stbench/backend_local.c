@@ -1,4 +1,5 @@
-/* The real backends, and the coordinator of a run on this machine, over TCP on loopback or unix sockets. */
+/* The real backends, and the coordinator of a run on this machine, over TCP on loopback or another transport.
+ */
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include "tools/stbench/files.h"
 #include "tools/stbench/fleet/sockets.h"
 #include "tools/stbench/local.h"
+#include "tools/stbench/plugged_home.h"
 #include "tools/stbench/progress.h"
 #include "tools/stbench/roles.h"
 #include "tools/stbench/settling.h"
@@ -168,7 +170,8 @@ static int run_at_homes(const char *folder, struct recorder *recorder, _Atomic f
     size_t count = 0;
     int status = ST_OK;
     for (; count < max_size(1, recorder->servers) && status == ST_OK; count++) {
-        homes[count] = (struct home){"127.0.0.1", folder, .node = count, .holder = -1};
+        homes[count] =
+            (struct home){"127.0.0.1", folder, .node = count, .engine = &recorder->run->engine, .holder = -1};
         status = backend_at(recorder->run->backend)->reserve(&homes[count], error);
         if (status == ST_OK)
             status = run_list_server(addresses, homes[count].address, error);
@@ -181,7 +184,7 @@ static int run_at_homes(const char *folder, struct recorder *recorder, _Atomic f
     return status;
 }
 
-static int run_over_tcp(struct recorder *recorder, _Atomic float *progress, struct error *error)
+static int run_without_folder(struct recorder *recorder, _Atomic float *progress, struct error *error)
 {
     return run_at_homes(NULL, recorder, progress, error);
 }
@@ -212,7 +215,9 @@ static int reserve_rank(struct home *home, struct error *error)
     return ST_OK;
 }
 
-const struct backend backend_tcp = {"tcp", .real = true, .run = run_over_tcp, .reserve = reserve_port};
+const struct backend backend_tcp = {"tcp", .real = true, .run = run_without_folder, .reserve = reserve_port};
 const struct backend backend_unix = {"unix", .real = true, .one_machine = true, .run = run_over_unix,
                                      .reserve = reserve_socket};
 const struct backend backend_mpi = {"mpi", .real = true, .in_process = true, .reserve = reserve_rank};
+const struct backend backend_plugin = {"plugin", .real = true, .run = run_without_folder,
+                                       .reserve = plugged_reserve};

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "backends/clock.h"
-#include "backends/transport.h"
+#include "tools/stbench/plugged_home.h"
 #include "tools/stbench/process.h"
 #include "tools/stbench/progress.h"
 
@@ -63,10 +63,14 @@ static int check_process(struct emulator *emulator, struct error *error)
     return FAIL_IN(error, "the emulator has failed");
 }
 
-/* The gate has the members' transport: it is at any free port, or beside the first one's socket. */
+/* The gate has the members' transport: it is at any free port, beside the first one's socket, or where a
+ * plug-in says. */
 static int place_gate(const char *address, char gate[KEY_TEXT], struct error *error)
 {
     struct endpoint found[MAX_ENDPOINTS];
+    const struct transport *plugged = plugged_claiming(address);
+    if (plugged)
+        return plugged_fresh_address(plugged_about(plugged), gate, KEY_TEXT, error);
     if (transport_resolve(address, found, error) < 0)
         return error_code(error);
     if (found->port > 0)

@@ -10,6 +10,7 @@
 
 #include "backends/clock.h"
 #include "backends/gate.h"
+#include "backends/plugged.h"
 #include "netsim/flow.h"
 
 struct relay {
@@ -132,7 +133,8 @@ static void call_target(struct call *call)
     char *target = call->caller.greeting.target;
     target[ENDPOINT_TEXT - 1] = '\0';
     call->began = call->relay->network->events.now;
-    if (!transport_is_literal(target) || transport_resolve(target, found, &unused) < 0 || !found->confined) {
+    bool is_named = !transport_is_literal(target) && !plugged_claiming(target);
+    if (is_named || transport_resolve(target, found, &unused) < 0 || !found->confined) {
         refuse(call);
         return;
     }

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "backends/plugged.h"
 #include "backends/tls.h"
 #include "base/sketch.h"
 #include "netsim/sim.h"
@@ -41,6 +42,10 @@ static int vet_keys(const struct run *run, struct error *error)
                     "a command runs on every node, and so has no servers; it can have shards");
     if (engine->listen[0] || engine->advertise[0] || engine->expect > 1 || engine->relay)
         return FAIL(error, ST_EINVAL, "listen, advertise, expect and relay are for stbench to set");
+    if (backend_at(run->backend) == &backend_plugin && !engine->transport[0])
+        return FAIL(error, ST_EINVAL, "the plugin backend needs [engine] transport = PATH");
+    if (backend_at(run->backend) == &backend_plugin && plugged_check(engine->transport, error))
+        return error_code(error);
     if (backend_at(run->backend)->real && run->network.nodes > MOST_PROCESSES)
         return FAIL(error, ST_EINVAL, "a real backend starts at most %d processes", MOST_PROCESSES);
     if (backend_at(run->backend)->real && method_at(run->method)->medium == OVER_RING)

@@ -86,7 +86,7 @@ static int launch(struct keeper *keeper, struct error *error)
 {
     struct message order;
     struct home home = {keeper->assignment->ip, keeper->assignment->folder, keeper->combination,
-                        keeper->briefing.node, .holder = -1};
+                        keeper->briefing.node,  &keeper->run.engine,        .holder = -1};
     if (backend_at(keeper->run.backend)->reserve(&home, error))
         return error_code(error);
     keeper->home_holder = home.holder;
