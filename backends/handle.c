@@ -123,6 +123,7 @@ int handle_rebuild(st_table *table, const st_tensor *tensors, size_t count, cons
 static void take_apart(st_table *table)
 {
     unbuild(table);
+    record_close(table->record);
     tls_key_free(table->key);
     free(table);
 }
@@ -180,7 +181,8 @@ int observed_open(st_table **out, const char *address, const st_tensor *tensors,
     st_table *table;
     if (handle_new(&table, tensors, count, options, observer, error))
         return error_code(error);
-    if (join_or_create(table, address, error)) {
+    if (record_open(&table->record, options, tensors, count, error) ||
+        join_or_create(table, address, error) || record_begin(table->record, table, error)) {
         handle_close(table, clock_now() + SECOND);
         return FAIL_IN(error, "cannot join %.200s", address);
     }

@@ -8,7 +8,7 @@
 #include "backends/clock.h"
 #include "backends/lookup.h"
 #include "backends/observer.h"
-#include "backends/tap.h"
+#include "backends/record.h"
 #include "backends/tls.h"
 
 enum { SLICE_CHUNKS = 64 }; /* adds are reported to the loop in slices of this many */
@@ -53,6 +53,7 @@ struct st_table {
     atomic_bool any_added;
     atomic_bool adds_may_wait;
     struct tap tap;
+    struct record *record; /* NULL without that option */
 
     /* Under the mutex: */
     pthread_mutex_t mutex;
@@ -136,8 +137,9 @@ void listen_address_for(const st_table *table, struct connection *connection, ch
 void listen_on_own_contacts(st_table *table);
 void listen_stop(st_table *table);
 
-/* log.c, on the loop's thread */
+/* log.c, on the loop's thread but for the first */
 
+void log_warning(st_table *table, const char *line);
 void log_news(void *context, const struct news *news);
 void log_stranger(st_table *table, const struct error *cause);
 

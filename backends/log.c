@@ -49,3 +49,14 @@ void log_stranger(st_table *table, const struct error *cause)
 {
     log_news(table, &(struct news){NEWS_REFUSED, .address = "", .cause = cause});
 }
+
+static bool step_warn(st_table *table, void *line)
+{
+    write_line(table, ST_LOG_WARNING, *(const char **)line);
+    return true;
+}
+
+void log_warning(st_table *table, const char *line)
+{
+    loop_await(table, step_warn, &line, NEVER);
+}

@@ -40,9 +40,10 @@ static struct device_figures figures_of(const struct forest *forest)
 
 int st_stat(st_table *table, const char *name, double *out)
 {
-    static const char *const names[] = {"members",        "trainers",      "links",  "moves",  "bytes_sent",
-                                        "bytes_received", "repair_bytes",  "owed",   "device", "device_bytes",
-                                        "pinned_bytes",   "host_elements", "shards", "held",   NULL};
+    static const char *const names[] = {"members",    "trainers",       "links",          "moves",
+                                        "bytes_sent", "bytes_received", "repair_bytes",   "owed",
+                                        "device",     "device_bytes",   "pinned_bytes",   "host_elements",
+                                        "shards",     "held",           "recorded_bytes", NULL};
     int index = choose_figure(table, names, name, out);
     if (index < 0)
         return index;
@@ -62,7 +63,8 @@ int st_stat(st_table *table, const char *name, double *out)
                             (double)figures.pinned_bytes,
                             (double)figures.host_elements,
                             (double)table->forest.layout.shards,
-                            (double)forest_elements(&table->forest)};
+                            (double)forest_elements(&table->forest),
+                            (double)record_bytes(table->record)};
         *out = numbers[(size_t)index - COUNT_OF(counts) - 1];
     }
     return ST_OK;

@@ -46,7 +46,8 @@ struct options {
     bool relay, overshoot;
     char key_file[KEY_TEXT];
     char transport[KEY_TEXT], listen[KEY_TEXT], advertise[KEY_TEXT];
-    char restore[KEY_TEXT], spill[KEY_TEXT];
+    char restore[KEY_TEXT], spill[KEY_TEXT], record[KEY_TEXT];
+    size_t record_limit;
     size_t shards; /* 0: not set; see options_shards */
     char servers[KEY_TEXT];
     bool serves; /* it is one of `servers`, and holds only that one's shards; no key sets these two */

@@ -32,7 +32,7 @@ target_link_options(backends_no_memory PRIVATE LINKER:--wrap=malloc,--wrap=callo
 target_link_options(stbench_chaos PRIVATE LINKER:--wrap=rank_compare,--wrap=rank_compare_trees,--wrap=doubt_keep)
 
 # Compiled here so that they keep up with the code; tools/fuzz links and runs them.
-add_library(fuzz_targets OBJECT fuzz/decoders.c fuzz/wire.c)
+add_library(fuzz_targets OBJECT fuzz/decoders.c fuzz/updates.c fuzz/wire.c)
 target_link_libraries(fuzz_targets PRIVATE st_engine)
 
 # Scripts, which no sanitizer would add anything to. They exit with 77, and say why, if they are skipped.

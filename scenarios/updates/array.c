@@ -88,18 +88,35 @@ int arrays_list(const char *path, struct buffer *arrays, struct error *error)
     return failed ? FAIL_IN(error, "cannot read %.500s", path) : ST_OK;
 }
 
-static int fetch(const struct array *array, uint8_t *bytes, struct error *error)
+void array_reader_close(struct array_reader *reader)
 {
-    struct source file;
-    bool failed =
-        source_open(&file, array->path, error) ||
-        (array->format->fetch ? array->format->fetch(&file, array, bytes, error)
-                              : source_read(&file, bytes, array_bytes(array), array->offset, error));
-    source_close(&file);
-    if (!failed && array->has_checksum && hash_bytes(bytes, array_bytes(array)) != array->checksum)
+    if (!reader->latest)
+        return;
+    if (reader->archive)
+        reader->latest->format->close_archive(reader->archive);
+    source_close(&reader->file);
+    *reader = (struct array_reader){0};
+}
+
+static int turn_to(struct array_reader *reader, const struct array *array, struct error *error)
+{
+    if (reader->latest && reader->latest->path == array->path)
+        return ST_OK;
+    array_reader_close(reader);
+    reader->latest = array;
+    return source_open(&reader->file, array->path, error);
+}
+
+static int fetch(struct array_reader *reader, const struct array *array, uint8_t *bytes, struct error *error)
+{
+    if (turn_to(reader, array, error) ||
+        (array->format->fetch ? array->format->fetch(reader, array, bytes, error)
+                              : source_read(&reader->file, bytes, array_bytes(array), array->offset, error)))
+        return error_code(error);
+    if (array->has_checksum && hash_bytes(bytes, array_bytes(array)) != array->checksum)
         return FAIL(error, ST_EIO, "it is damaged: tensor \"%s\" does not match its checksum",
                     array->outline.name);
-    return failed ? error_code(error) : ST_OK;
+    return ST_OK;
 }
 
 static void reverse(uint8_t *bytes, size_t size)
@@ -138,12 +155,13 @@ static int add_up(const struct array *array, uint8_t *bytes, double sign, double
     return ST_OK;
 }
 
-int array_add_to(const struct array *array, double sign, double *sums, struct error *error)
+int array_add_to(struct array_reader *reader, const struct array *array, double sign, double *sums,
+                 struct error *error)
 {
     uint8_t *bytes = malloc(array_bytes(array) + 1);
     if (!bytes)
         return FAIL_NO_MEMORY(error);
-    bool failed = fetch(array, bytes, error) || add_up(array, bytes, sign, sums, error);
+    bool failed = fetch(reader, array, bytes, error) || add_up(array, bytes, sign, sums, error);
     free(bytes);
     return failed ? FAIL_IN(error, "cannot read %.500s", array->path) : ST_OK;
 }

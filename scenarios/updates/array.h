@@ -32,6 +32,14 @@ struct array {
 #define PICKLE_ADVICE \
     "it is a pickle, as torch.save writes; use safetensors.torch.save_file or numpy.savez instead"
 
+/* Keeps open the file of the latest array, as opening an archive takes time for each of its members. It
+ * starts as zeros. */
+struct array_reader {
+    const struct array *latest;
+    struct source file;
+    void *archive; /* the format's */
+};
+
 struct array_format {
     const char *extension;
     bool (*recognises)(const uint8_t start[SOURCE_START]);
@@ -39,8 +47,9 @@ struct array_format {
     /* Appends a struct array for each, with all but `path` and `format`. */
     int (*list)(struct source *file, struct buffer *arrays, struct error *error);
 
-    /* An array's bytes. NULL if they lie at its offset in the file. */
-    int (*fetch)(struct source *file, const struct array *array, void *out, struct error *error);
+    /* An array's bytes. Both are NULL if those lie at its offset in the file. */
+    int (*fetch)(struct array_reader *reader, const struct array *array, void *out, struct error *error);
+    void (*close_archive)(void *archive);
 };
 
 extern const struct array_format format_npy, format_npz, format_safetensors;
@@ -51,7 +60,9 @@ const struct array_format *array_format_at(size_t index);
 int arrays_list(const char *path, struct buffer *arrays, struct error *error);
 
 /* Adds `sign` times the elements, in row-major order, to `sums`. They must be finite. */
-int array_add_to(const struct array *array, double sign, double *sums, struct error *error);
+int array_add_to(struct array_reader *reader, const struct array *array, double sign, double *sums,
+                 struct error *error);
+void array_reader_close(struct array_reader *reader);
 
 static inline size_t array_bytes(const struct array *array)
 {

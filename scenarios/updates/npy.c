@@ -106,4 +106,4 @@ static int list_npy(struct source *file, struct buffer *arrays, struct error *er
     return ST_OK;
 }
 
-const struct array_format format_npy = {".npy", is_npy, list_npy, NULL};
+const struct array_format format_npy = {".npy", is_npy, .list = list_npy};

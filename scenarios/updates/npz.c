@@ -65,6 +65,20 @@ static bool ends_with(const char *text, const char *end)
     return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
 }
 
+/* What will be left out is read through here, in case it is damage that makes it look so. */
+static int read_header(zip_t *archive, struct array *array, uint64_t total, bool *is_array,
+                       struct error *error)
+{
+    uint8_t header[NPY_HEADER_BYTES] = {0};
+    size_t size = min_size(total, sizeof header);
+    if (read_member(archive, array->member, 0, header, size, false, error))
+        return error_code(error);
+    *is_array = format_npy.recognises(header);
+    if (*is_array && npy_read_header(array, header, size, total, error))
+        return error_code(error);
+    return array->type ? ST_OK : read_member(archive, array->member, total, header, 0, true, error);
+}
+
 static int list_member(zip_t *archive, size_t index, struct buffer *arrays, struct error *error)
 {
     zip_stat_t about;
@@ -72,17 +86,15 @@ static int list_member(zip_t *archive, size_t index, struct buffer *arrays, stru
         return FAIL(error, ST_EIO, "it is damaged: %s", zip_strerror(archive));
     if (ends_with(about.name, "data.pkl"))
         return FAIL(error, ST_EINVAL, PICKLE_ADVICE);
-    if (!ends_with(about.name, format_npy.extension))
-        return ST_OK;
     struct array array = {.member = index};
-    uint8_t header[NPY_HEADER_BYTES];
-    size_t size = min_size(about.size, sizeof header);
-    if (outline_start(&array.outline, about.name, strlen(about.name) - strlen(format_npy.extension), error))
+    size_t extension = ends_with(about.name, format_npy.extension) ? strlen(format_npy.extension) : 0;
+    if (outline_start(&array.outline, about.name, strlen(about.name) - extension, error))
         return error_code(error);
-    if (read_member(archive, index, 0, header, size, false, error) ||
-        npy_read_header(&array, header, size, about.size, error))
+    bool is_array;
+    if (read_header(archive, &array, about.size, &is_array, error))
         return FAIL_IN(error, "\"%s\"", array.outline.name);
-    put_bytes(arrays, &array, sizeof array);
+    if (is_array)
+        put_bytes(arrays, &array, sizeof array);
     return ST_OK;
 }
 
@@ -98,14 +110,20 @@ static int list_npz(struct source *file, struct buffer *arrays, struct error *er
     return status;
 }
 
-static int fetch_npz(struct source *file, const struct array *array, void *out, struct error *error)
+static int fetch_npz(struct array_reader *reader, const struct array *array, void *out, struct error *error)
 {
-    zip_t *archive;
-    if (open_archive(file, &archive, error))
+    zip_t *archive = reader->archive;
+    if (!archive && open_archive(&reader->file, &archive, error))
         return error_code(error);
-    int status = read_member(archive, array->member, array->offset, out, array_bytes(array), true, error);
-    zip_discard(archive);
-    return status ? FAIL_IN(error, "\"%s\"", array->outline.name) : ST_OK;
+    reader->archive = archive;
+    if (read_member(archive, array->member, array->offset, out, array_bytes(array), true, error))
+        return FAIL_IN(error, "\"%s\"", array->outline.name);
+    return ST_OK;
 }
 
-const struct array_format format_npz = {".npz", is_zip, list_npz, fetch_npz};
+static void close_npz(void *archive)
+{
+    zip_discard(archive);
+}
+
+const struct array_format format_npz = {".npz", is_zip, list_npz, fetch_npz, close_npz};

@@ -85,4 +85,4 @@ static int list_safetensors(struct source *file, struct buffer *arrays, struct e
     return status;
 }
 
-const struct array_format format_safetensors = {".safetensors", is_safetensors, list_safetensors, NULL};
+const struct array_format format_safetensors = {".safetensors", is_safetensors, .list = list_safetensors};

@@ -116,12 +116,14 @@ static void close_series(void *state)
 }
 
 /* The subtraction is in double, so that small steps between float64 checkpoints survive it. */
-static int read_tensor(const struct array *array, const struct array *less, float *out, struct error *error)
+static int read_tensor(struct array_reader readers[2], const struct array *array, const struct array *less,
+                       float *out, struct error *error)
 {
     double *sums = calloc(array->outline.count + 1, sizeof *sums);
     if (!sums)
         return FAIL_NO_MEMORY(error);
-    bool failed = (less && array_add_to(less, -1, sums, error)) || array_add_to(array, 1, sums, error);
+    bool failed = (less && array_add_to(&readers[0], less, -1, sums, error)) ||
+                  array_add_to(&readers[1], array, 1, sums, error);
     for (size_t i = 0; !failed && i < array->outline.count; i++)
         out[i] = (float)sums[i];
     free(sums);
@@ -133,12 +135,16 @@ static int read_snapshot(const struct updates *updates, size_t snapshot, bool le
 {
     const struct series_state *series = updates->state;
     const struct array *array = arrays_in(&series->arrays) + snapshot * updates->tensor_count;
-    for (size_t t = 0; t < updates->tensor_count; t++, array++) {
-        if (read_tensor(array, less_previous ? array - updates->tensor_count : NULL, out, error))
-            return error_code(error);
+    struct array_reader readers[2] = {0};
+    int status = ST_OK;
+    for (size_t t = 0; status == ST_OK && t < updates->tensor_count; t++, array++) {
+        status =
+            read_tensor(readers, array, less_previous ? array - updates->tensor_count : NULL, out, error);
         out += array->outline.count;
     }
-    return ST_OK;
+    array_reader_close(&readers[0]);
+    array_reader_close(&readers[1]);
+    return status;
 }
 
 static int read_initial(const struct updates *updates, float *out, struct error *error)

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "codecs/registry.h"
+#include "scenarios/updates/updates.h"
 #include "tests/cuda/shim/shim.h"
 #include "tests/support/members.h"
 
@@ -80,6 +81,30 @@ START_TEST(adds_and_copies_follow_the_stream_and_never_wait_for_the_device)
     ASSERT_ST(st_copy_device(table, 0, array, N, stream)); /* still queued when the table goes */
     ASSERT_ST(st_close(table, 1000));
     assert_times(download(array, stream), unit, 8);
+}
+END_TEST
+
+START_TEST(adds_from_the_device_are_recorded)
+{
+    CUstream stream = use_card(0);
+    const float *unit = gaussian_floats(N, 1, 1);
+    struct updates_choice choice = {0};
+    char options[2 * KEY_TEXT];
+    text_format(choice.file, sizeof choice.file, "%s", temp_path("adds.rec"));
+    text_format(options, sizeof options, "device=cuda record=%s", choice.file);
+    st_table *table = member(temp_path("table"), N, unit, options);
+    float *array = upload(unit, N, stream), *read = test_alloc(N, sizeof *read);
+    ASSERT_ST(st_exchange_device(table, 0, array, array, N, stream));
+    ASSERT_ST(st_apply_device(table, 0, ST_SUBTRACT, array, N, stream));
+    ASSERT_ST(st_close(table, 1000));
+
+    struct updates updates;
+    ASSERT_OK(updates_open(&updates, &choice, &error));
+    for (size_t step = 0; step < 2; step++) {
+        ASSERT_OK(updates_read(&updates, 0, step, read, &error));
+        assert_times(read, unit, step == 0 ? 1 : -2);
+    }
+    updates_close(&updates);
 }
 END_TEST
 
@@ -262,6 +287,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     shim_fence_memory();
+    tcase_add_test(tests, adds_from_the_device_are_recorded);
     tcase_add_loop_test(tests, adds_and_copies_follow_the_stream_and_never_wait_for_the_device, 0, 2);
     tcase_add_test(tests, bad_arrays_are_refused_by_name_and_change_nothing);
     tcase_add_test(tests, rows_and_checkpoints_go_through_the_host);

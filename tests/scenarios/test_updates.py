@@ -3,9 +3,11 @@
 import json
 import pickle
 import sqlite3
+import struct
 import subprocess
 import zipfile
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -118,6 +120,48 @@ def test_checkpoints_in_parts_as_hugging_face_saves_them(tmp_path):
             save_file({name: array}, f"checkpoint-{step}/model-{part:05}-of-00005.safetensors")
     (step,) = read("checkpoint-*").steps
     assert_same(step, less(model(1000), model(500)))
+
+
+SAMPLES = Path(__file__).parent / "samples"
+W = np.arange(1, 7).reshape(3, 2)
+
+
+def test_the_samples():
+    assert_same(read(SAMPLES / "a.npy").steps[0], {"x": W})
+    assert_same(read(SAMPLES / "a.npz").steps[0], {"w": W})
+    assert_same(read(SAMPLES / "a.safetensors").steps[0], {"w": W, "b": 7})
+    recording = read(SAMPLES / "version-1.rec")
+    assert_same(recording.initial, {"w": W, "b": 0})
+    assert_same(recording.steps[0], {"w": W, "b": 7})
+    assert_same(recording.steps[1], {"w": [[0, 0], [0, 0], [1, 2]], "b": 7})
+    assert_same(read(SAMPLES / "version-1.rec", tensors="b").steps[1], {"b": 7})
+
+
+def test_a_recording_is_as_the_manual_says(tmp_path):
+    data = (SAMPLES / "version-1.rec").read_bytes()
+    assert data[:16] == b"\x89STADDS\n" + struct.pack("<Q", 1)
+    blocks, at = [], 16
+    while at < len(data):
+        kind, tensor, step, _, size, *_ = struct.unpack_from("<2I6Q", data, at)
+        blocks.append((kind, tensor, step, data[at + 56 : at + 56 + size]))
+        at += 56 + size
+    assert blocks == [
+        (1, 0, 0, b"\2" + b"\1w\2\3\2" + b"\1b\0"),
+        (2, 0, 0, W.astype("<f4").tobytes()),
+        (3, 0, 0, W.astype("<f4").tobytes()),
+        (3, 1, 0, struct.pack("<f", 7)),
+        (4, 0, 1, struct.pack("<q2f", 2, 1, 2)),
+        (3, 1, 1, struct.pack("<f", 7)),
+    ]
+    (tmp_path / "newer.rec").write_bytes(data[:8] + b"\2" + data[9:])
+    assert "a recording of version 2, and this stbench reads version 1" in refusal("newer.rec")
+    assert "name files of one kind" in refusal(SAMPLES)
+
+
+def test_an_archive_of_many_arrays_is_opened_once():
+    """Opening it for each array would take minutes."""
+    np.savez("a.npz", **{f"t{i}": np.float32(i) for i in range(4000)})
+    assert_same(read("a.npz").steps[0], {f"t{i}": i for i in range(4000)})
 
 
 def cut(path, size):

@@ -103,7 +103,8 @@ static int read_operand(const struct command *command, char *word, struct argume
     if (arguments->file && strstr(command->file, "[OPTIONS]"))
         return add_setting(arguments, word, error);
     if (!command->file || arguments->file)
-        return FAIL(error, ST_EINVAL, "%s does not expect \"%.200s\"", command->name, word);
+        return FAIL(error, ST_EINVAL, "%s does not expect \"%.200s\"%s", command->name, word,
+                    arguments->input[0] ? "; put --input's pattern in quotes" : "");
     arguments->file = word;
     return ST_OK;
 }

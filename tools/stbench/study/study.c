@@ -40,7 +40,7 @@ static int read_batch(struct study *study, int64_t id, struct error *error)
     sqlite3_stmt *query = store_query(study->db,
                                       "SELECT scenario, started, version, machine, canonical_ini, (SELECT "
                                       "group_concat(corpus, char(10)) FROM"
-                                      " (SELECT DISTINCT 'Corpus: ' || corpus || ifnull(char(10) || "
+                                      " (SELECT DISTINCT 'Input: ' || corpus || ifnull(char(10) || "
                                       "'SHA-256: ' || corpus_sha256, '') AS corpus"
                                       "  FROM run WHERE batch = ?1)) FROM batch WHERE id = ?1",
                                       id, error);
