@@ -88,6 +88,16 @@ START_TEST(ranks_share_out_a_sweep_and_get_the_same_rows)
 }
 END_TEST
 
+START_TEST(baselines_that_need_the_simulator_are_left_out)
+{
+    prepare(walk);
+    ASSERT_HAS(shell(0, ON_HOSTS "x.ini --hosts 127.0.0.1:2 --set run.duration=100ms --set "
+                                 "run.backend=sim,tcp --set workload.method=async,allreduce"),
+               "1 of the runs is left out");
+    ck_assert(query("SELECT group_concat(backend || codec) = 'simauto,simallreduce,tcpauto' FROM runs") == 1);
+}
+END_TEST
+
 START_TEST(a_job_of_one_rank_is_just_this_machine)
 {
     prepare(walk);
@@ -143,8 +153,9 @@ START_TEST(faults_play_out_across_hosts)
 {
     prepare("[run]\nbackend = tcp\nduration = 3s\n[workload]\ntype = walk\nelements = 2000\nsteps = "
             "5\nstep_time = 20ms\n"
-            "[engine]\ncodec = raw\n[faults]\n500ms = crash 1 and join 3\n700ms = leave 2\n");
-    shell(0, ON_HOSTS "x.ini --hosts 127.0.0.1:2,127.0.0.2:2");
+            "[network]\nnodes = 4\n[engine]\ncodec = raw\n[faults]\n500ms = crash 1 and join 3\n700ms = "
+            "leave 2\n");
+    shell(0, ON_HOSTS "x.ini --hosts 127.0.0.1,127.0.0.2");
     ck_assert(query("SELECT group_concat(node, '') FROM samples WHERE t >= 3") == 3); /* "03" */
     ck_assert(
         query("SELECT count(*) FROM events WHERE kind || node IN ('crash1', 'leave2', 'start3', 'join3')") ==
@@ -211,6 +222,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, sketches_give_the_error_that_the_oracle_does);
     tcase_add_test(tests, ranks_time_an_impulse_to_the_frame);
     tcase_add_test(tests, ranks_share_out_a_sweep_and_get_the_same_rows);
+    tcase_add_test(tests, baselines_that_need_the_simulator_are_left_out);
     tcase_add_test(tests, a_job_of_one_rank_is_just_this_machine);
     tcase_add_test(tests, a_pbs_script_takes_the_slots_of_its_node_file);
     tcase_add_test(tests, a_bad_scenario_is_reported_once_and_ends_all_ranks);

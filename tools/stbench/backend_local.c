@@ -96,10 +96,10 @@ static int play(struct local_run *local, _Atomic float *progress)
             return error_code(local->error);
         clock_sleep_until(origin + t);
         t = clock_now() - origin;
+        last = t >= duration && (run->duration > 0 || local_steps_are_done(local, t));
         if (local_admit_joiners(local) || local_order_all(local, ORDER_SAMPLE))
             return error_code(local->error);
         local_record_news(local);
-        last = t >= duration && (run->duration > 0 || local_steps_are_done(local, t));
         if (last || t >= next)
             record_sample(local, t, last);
         *progress = (float)fmin(0.99, (double)t / (double)duration);

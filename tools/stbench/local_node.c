@@ -103,7 +103,7 @@ static void on_sent(void *context, size_t bytes)
 {
     const struct member *member = context;
     struct post *post = member->post;
-    uint64_t total = post->bytes_sent += bytes;
+    uint64_t total = atomic_fetch_add(&post->bytes_sent, bytes) + bytes;
     st_time t =
         member->board->origin && model_is_impulse(member->model) ? clock_now() - member->board->origin : -1;
     if (t < 0)

@@ -251,6 +251,13 @@ static void give_notes_on_methods(const struct scenario *scenario)
     }
 }
 
+/* So that a scenario with baselines runs unchanged on a real backend. One with nothing else is refused. */
+static bool is_left_out(const struct scenario *scenario, const struct run *run)
+{
+    return backend_at(run->backend)->real && method_at(run->method)->medium == OVER_RING &&
+           count_methods(scenario, OVER_ENGINE) > 0;
+}
+
 int sweep_plan(struct sweep *sweep, const struct scenario *scenario, struct error *error)
 {
     *sweep =
@@ -258,13 +265,19 @@ int sweep_plan(struct sweep *sweep, const struct scenario *scenario, struct erro
     if (!sweep->combinations)
         return FAIL_NO_MEMORY(error);
     struct findings findings = {.on_hosts = scenario->on_hosts};
+    size_t left_out = 0;
     for (size_t combination = 0; combination < scenario->combinations; combination++) {
         if (repeats_another(scenario, combination) || is_mismatched(scenario, combination))
             continue;
         struct run run;
         sweep->combinations[sweep->count] = combination;
-        if (sweep_run(sweep, sweep->count++, &run, error))
+        if (sweep_run(sweep, sweep->count, &run, error))
             return error_code(error);
+        if (is_left_out(scenario, &run)) {
+            left_out++;
+            continue;
+        }
+        sweep->count++;
         if (needs_own_look(scenario, combination) && vet_run(&run, &findings, error))
             return FAIL_IN(error, "%s", scenario->path);
         vet_codec(&run, &findings);
@@ -279,6 +292,10 @@ int sweep_plan(struct sweep *sweep, const struct scenario *scenario, struct erro
         return FAIL(
             error, ST_EINVAL, "%s: the %s workload trains nothing, so its method is async or allreduce",
             scenario_find(scenario, SECTION_WORKLOAD, "method")->where, scenario_workload(scenario, 0)->name);
+    if (left_out > 0)
+        fprintf(stderr,
+                "note: only the sim backend has the all-reduce baselines, so %zu of the runs %s left out\n",
+                left_out, left_out == 1 ? "is" : "are");
     give_notes_on_methods(scenario);
     return ST_OK;
 }

@@ -36,11 +36,19 @@ int fit_muster(struct muster *muster, const struct arguments *arguments, const s
     return ST_OK;
 }
 
+static bool names_nodes(const struct scenario *scenario)
+{
+    for (size_t i = 0; i < scenario->entry_count; i++)
+        if (scenario->entries[i].section == SECTION_FAULTS || section_overrides(scenario->entries[i].section))
+            return true;
+    return false;
+}
+
 bool fit_nodes(const struct muster *muster, const struct scenario *scenario, char setting[KEY_TEXT])
 {
     const struct entry *nodes = scenario_find(scenario, SECTION_NETWORK, "nodes");
     if (muster->slots == 0 || !any_backend(scenario, crosses_hosts) ||
-        (nodes && (!nodes->from_file || nodes->count > 1)))
+        (nodes && (!nodes->from_file || nodes->count > 1 || names_nodes(scenario))))
         return false;
     if (nodes && strtoul(nodes->values[0], NULL, 10) != muster->slots && muster->job.rank == 0)
         fprintf(stderr,

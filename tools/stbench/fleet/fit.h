@@ -8,8 +8,9 @@
 int fit_muster(struct muster *muster, const struct arguments *arguments, const struct scenario *scenario,
                struct error *error);
 
-/* A real run gets a node for each slot, unless --set or a list says how many it has. If so this gives
- * `setting`, as one more for scenario_load, and returns true. */
+/* A real run gets a node for each slot, unless their count comes from --set, is swept, or is that of a
+ * scenario which names nodes by number. If so this gives `setting`, as one more for scenario_load, and
+ * returns true. */
 bool fit_nodes(const struct muster *muster, const struct scenario *scenario, char setting[KEY_TEXT]);
 
 /* Refuses the runs that these hosts, or the lack of any, cannot take. */

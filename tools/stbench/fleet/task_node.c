@@ -77,7 +77,7 @@ static int read_orders(struct keeper *keeper, struct error *error)
                           .gate = keeper->gate,
                           .folder = assignment->folder,
                           .in_process = assignment->in_thread,
-                          .addresses = calloc(keeper->run.network.nodes, ADDRESS_TEXT)};
+                          .addresses = calloc(max_size(keeper->run.network.nodes, 1), ADDRESS_TEXT)};
     keeper->subject = run_is_command(&keeper->run) ? &subject_command : &subject_builtin;
     return keeper->briefing.addresses ? ST_OK : FAIL_NO_MEMORY(error);
 }
