@@ -233,11 +233,17 @@ int tls_feed(struct tls *tls, const uint8_t *bytes, size_t size, struct error *e
     return ST_OK;
 }
 
+enum { RECORD_LEAST_BYTES = 2048, RECORDS_IN_WRITE = 16, LARGE_WRITE_BYTES = 1 << 17 };
+
+/* None of a record can be read until all of it has come, and the largest takes 130 ms at 1 Mbit/s. The engine
+ * writes about a round trip's worth at most, so a share of the write is a short wait on any link. */
 int tls_write(struct tls *tls, const uint8_t *bytes, size_t size, struct error *error)
 {
-    size_t written;
-    if (!SSL_write_ex(tls->ssl, bytes, size, &written))
-        return FAIL(error, ST_ENETWORK, "cannot encrypt (%s)", last_reason());
+    size_t records = max_size(1, min_size(size / RECORD_LEAST_BYTES, RECORDS_IN_WRITE));
+    size_t record = size >= LARGE_WRITE_BYTES ? size : divide_up(size, records);
+    for (size_t at = 0, written; at < size; at += written)
+        if (!SSL_write_ex(tls->ssl, bytes + at, min_size(record, size - at), &written))
+            return FAIL(error, ST_ENETWORK, "cannot encrypt (%s)", last_reason());
     send_output(tls);
     return ST_OK;
 }

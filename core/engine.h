@@ -82,10 +82,11 @@ struct own_flush {
 };
 
 struct ping {
-    st_time sent_at;  /* NEVER if none is outstanding */
-    size_t padding;   /* of the outstanding one, or else of the next */
-    uint64_t one_way; /* an unpadded ping's travel time, plus the clocks' offset */
-    bool alone;       /* no frame was ahead of it */
+    st_time sent_at;     /* NEVER if none is outstanding */
+    size_t padding;      /* of the outstanding one, or else of the next */
+    uint64_t one_way;    /* an unpadded ping's travel time, plus the clocks' offset */
+    st_time first_delay; /* that the first padding added to it */
+    bool alone;          /* no frame was ahead of it */
     bool due, probed;
 };
 

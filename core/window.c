@@ -1,5 +1,7 @@
 #include "core/window.h"
 
+#include <math.h>
+
 enum { FIRST_WINDOW = 8192, LEAST_WINDOW = 256, MOST_WINDOW = 1 << 27, SLOWDOWN = 6 };
 
 /* A receiver that is busy or asleep for this long does not stall the link. */
@@ -81,8 +83,10 @@ static void note_rtt(struct window *window, st_time rtt)
  * collapsed, round trips are too long to wait for. */
 static void note_rate(struct window *window, const struct mark *mark, size_t marks_acked, st_time now)
 {
-    double rate =
-        (double)(window->acked - mark->acked) / to_seconds(later(now - mark->acked_at, MICROSECOND));
+    st_time span = later(now - mark->acked_at, MICROSECOND);
+    double rate = (double)(window->acked - mark->acked) / to_seconds(span);
+    if (span < SLACK && window->rate > 0) /* it may be a burst that a shaper has let through */
+        rate = fmin(rate, 2 * window->rate);
     bool held_back = window->full_at > mark->acked && is_queueing(window);
     bool swamped = window->rtt > 3 * window->least_rtt + 50 * MILLISECOND;
     bool drowned = window->rtt > 8 * (window->least_rtt + window->blocked) + 200 * MILLISECOND;

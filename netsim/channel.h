@@ -13,6 +13,9 @@ struct channel {
     struct channel *next_unsettled;
     bool unsettled;
     size_t leeway; /* changes that it may still overlook */
+
+    double spent_bits; /* of its bucket, as of `spent_at` */
+    st_time spent_at;
 };
 
 /* A claim's place on one channel. */

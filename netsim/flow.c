@@ -4,7 +4,9 @@
 
 #include <stdlib.h>
 
+#include "netsim/bucket.h"
 #include "netsim/jitter.h"
+#include "netsim/slow_start.h"
 #include "netsim/tcp.h"
 
 /* On a fast path a piece is many packets, so that the events don't grow with the bandwidth. */
@@ -24,6 +26,7 @@ struct flow {
     void *context;
     struct conditions path;
     struct tcp tcp;
+    struct slow_start start;
     bool stalled, finishing, delivering, closed;
 
     struct buffer bytes;
@@ -67,6 +70,7 @@ static void destroy(struct flow *flow)
 {
     buffer_free(&flow->bytes);
     buffer_free(&flow->pieces);
+    slow_start_free(&flow->start);
     free(flow);
 }
 
@@ -131,7 +135,9 @@ static void launch(struct flow *flow, size_t size)
                                                            flow->path.latency + repaired->again);
     }
     put_bytes(&flow->pieces, &piece, sizeof piece);
-    network->out_of_memory |= flow->pieces.failed;
+    st_time acked_at = network->events.now + flow->tcp.round_trip;
+    network->out_of_memory |=
+        flow->pieces.failed || !slow_start_sent(&flow->start, size, network->events.now, acked_at);
     flow->unnoticed += lost && !more_behind && !flow->pieces.failed;
     if (first_changes)
         await_arrival(flow);
@@ -169,15 +175,20 @@ static void send_next(struct flow *flow)
     network_follow_traces(flow->network, flow->from, flow->to);
     claim_hold(&flow->claim);
     size_t packets = 1 + (size_t)(flow->claim.rate_bps / 8 * PIECE_SECONDS) / segment;
-    size_t size = tcp_admit(&flow->tcp, min_size(flow->unsent, packets * segment), now);
+    st_time retry = 0;
+    size_t size = slow_start_admit(&flow->start, min_size(flow->unsent, packets * segment), now, &retry);
+    size = size > 0 ? tcp_admit(&flow->tcp, size, now) : 0;
     if (size == 0) {
         claim_release(&flow->claim);
-        timer_set(events_of(flow), &flow->departure, flow->tcp.round_ends, on_departure, flow);
+        timer_set(events_of(flow), &flow->departure, retry ? retry : flow->tcp.round_ends, on_departure,
+                  flow);
         return;
     }
     flow->unsent -= size;
     flow->on_wire = size;
     flow->bits_left = 8 * (double)(size + PACKET_HEADER * divide_up(size, segment)) / (1 - flow->path.loss);
+    flow->bits_left -=
+        buckets_charge(&flow->claim, flow->bits_left, 8 * (double)flow->network->settings.burst, now);
     flow->counted_at = now;
     on_rate(flow, 0);
 }
@@ -223,7 +234,9 @@ struct flow *flow_open(struct network *network, size_t from, size_t to, flow_rec
                           .path = network_conditions(network, from, to),
                           .claim = {flow->shares, count, on_rate, .owner = flow}};
     flow->tcp = tcp_open(flow->path.latency + network_latency(network, to, from), flow->path.loss,
-                         network->settings.segment, network->settings.slow_start);
+                         network->settings.segment);
+    if (network->settings.slow_start && flow->tcp.round_trip > 0)
+        flow->start = slow_start_open(flow->tcp.segment, tcp_timeout(&flow->tcp));
     network_route(network, from, to, flow->shares);
     if (flow->next)
         flow->next->back = &flow->next;

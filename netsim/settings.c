@@ -22,6 +22,8 @@ const struct key network_keys[] = {
     {"loss", &key_number, AT(loss), "0", "share of packets lost", .max = 0.5},
     {"slow_start", &key_switch, AT(slow_start), "no",
      .help = "a new or idle connection starts from 10 segments a round trip"},
+    {"burst", &key_size, AT(burst), "0",
+     "bytes that an idle line passes at once, as a shaper's token bucket does", .max = 1 << 30},
     {"segment", &key_count, AT(segment), "1448", "bytes of payload in a full packet", .min = 100,
      .max = 65000},
     {"clusters", &key_count, AT(clusters), "3", "how many, in that topology", .min = 1, .max = 1024},

@@ -27,6 +27,7 @@ struct network_settings {
     double loss;
     size_t jitter_distribution, segment;
     bool slow_start, round_trip;
+    size_t burst;
 
     size_t clusters;
     st_time local_latency, edge_latency;

@@ -1,4 +1,4 @@
-/* What TCP does to a sender: slow start, a ceiling on the window under loss, and late retransmissions. */
+/* What loss does to a TCP sender: a ceiling on the window, and late retransmissions. */
 #ifndef NETSIM_TCP_H
 #define NETSIM_TCP_H
 
@@ -9,12 +9,12 @@ struct tcp {
     double loss;
     size_t segment;
 
-    /* In bytes. A window's worth may leave in each round, which lasts a round trip. */
-    double window, first_window, ceiling, allowance;
-    st_time round_ends, last_sent;
+    /* In bytes. The ceiling's worth may leave in each round, which lasts a round trip. */
+    double ceiling, allowance;
+    st_time round_ends;
 };
 
-struct tcp tcp_open(st_time round_trip, double loss, size_t segment, bool slow_start);
+struct tcp tcp_open(st_time round_trip, double loss, size_t segment);
 
 /* How many of the bytes may leave now, which are then counted as sent. If none, ask again at round_ends. */
 size_t tcp_admit(struct tcp *tcp, size_t bytes, st_time now);

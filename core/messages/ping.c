@@ -6,7 +6,11 @@
 
 #include "core/messages/messages.h"
 
-enum { FIRST_PADDING = 2048, MOST_PADDING = 1 << 20, PADDING_GROWTH = 8 };
+/* The second is no larger than this, so that it fits in TCP's first window. */
+enum { FIRST_PADDING = 2048, SECOND_PADDING = 12288, MOST_PADDING = 1 << 19, PADDING_GROWTH = 8 };
+
+/* A link too slow for a second probe in this time does without. */
+#define SECOND_PROBE_SECONDS 0.1
 
 st_time ping_deadline(const struct link *link)
 {
@@ -34,17 +38,42 @@ int ping_receive(struct link *link, struct reader *body, st_time now, struct err
     return ST_OK;
 }
 
-/* Returns the padding to try next, or 0 if enough is known. A delay too short to tell from jitter gives only
- * a lower bound on the rate, which is worth raising while the round trip is long and the table is large. */
+/* A shaper's token bucket lets the first bytes through at once, so the first probe may seem much too fast.
+ * What the second takes longer is free of that, and it can lower the rate too. Any later one may have waited
+ * for TCP's window instead of the line. A delay too short to tell from jitter gives only a lower bound. */
+static void note_probe(struct link *link, st_time delay, st_time telling)
+{
+    struct ping *ping = &link->ping;
+    bool second = ping->padding > FIRST_PADDING && ping->padding <= SECOND_PADDING && ping->alone;
+    size_t bytes = second ? ping->padding - FIRST_PADDING : ping->padding;
+    st_time taken = second ? delay - ping->first_delay : delay;
+    double rate = (double)bytes / to_seconds(later(taken, telling));
+    link->window.rate = second && taken >= telling ? rate : fmax(link->window.rate, rate);
+    if (ping->padding == FIRST_PADDING)
+        ping->first_delay = later(0, delay);
+}
+
+/* 0 if enough is known. A lower bound is worth raising while the round trip is long and the table is large.
+ */
+static size_t next_padding(const struct link *link, bool told)
+{
+    size_t padding = link->ping.padding;
+    if (padding >= link->node->table->elements / 4 || link->node->forest->pacer.rate > 0)
+        return 0;
+    if (!told && link->window.least_rtt < 2 * MILLISECOND)
+        return 0;
+    if (padding > FIRST_PADDING)
+        return told || padding >= MOST_PADDING ? 0 : padding * PADDING_GROWTH;
+    if (!told)
+        return SECOND_PADDING;
+    return link->window.rate * SECOND_PROBE_SECONDS >= 2 * FIRST_PADDING ? 2 * FIRST_PADDING : 0;
+}
+
 static size_t take_probe(struct link *link, st_time delay)
 {
-    struct window *window = &link->window;
-    size_t padding = link->ping.padding;
-    st_time telling = later(MILLISECOND, window->least_rtt / 16);
-    window->rate = fmax(window->rate, (double)padding / to_seconds(later(delay, telling)));
-    bool enough = delay >= telling || window->least_rtt < 2 * MILLISECOND || padding >= MOST_PADDING ||
-                  padding >= link->node->table->elements / 4 || link->node->forest->pacer.rate > 0;
-    return enough ? 0 : padding * PADDING_GROWTH;
+    st_time telling = later(MILLISECOND, link->window.least_rtt / 16);
+    note_probe(link, delay, telling);
+    return next_padding(link, delay >= telling);
 }
 
 int pong_receive(struct link *link, struct reader *body, st_time now, struct error *error)

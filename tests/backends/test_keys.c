@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "backends/tls.h"
 #include "base/bytes.h"
 #include "tests/support/members.h"
 
@@ -193,6 +194,61 @@ START_TEST(a_byte_changed_on_the_way_breaks_the_connection_and_nothing_else)
 }
 END_TEST
 
+struct end {
+    struct tls *tls;
+    struct buffer sent;
+    size_t received;
+};
+
+static void keep_sent(void *end, const uint8_t *bytes, size_t size)
+{
+    put_bytes(&((struct end *)end)->sent, bytes, size);
+}
+
+static void ignore_proof(void *end)
+{
+    (void)end;
+}
+
+static void count_received(void *end, const uint8_t *bytes, size_t size)
+{
+    (void)bytes;
+    ((struct end *)end)->received += size;
+}
+
+static void pass_on(struct end *from, const struct end *to, size_t size)
+{
+    ASSERT_OK(tls_feed(to->tls, from->sent.data, size, &error));
+    if (size > 0)
+        buffer_drop_front(&from->sent, size);
+}
+
+/* On a slow link the first frames must not wait for the last. */
+START_TEST(the_start_of_a_write_can_be_read_before_the_rest_has_come)
+{
+    enum { SIZE = 30000 };
+    struct tls_key *key;
+    struct end ends[2] = {0};
+    ASSERT_OK(tls_key_from(&key, KEY, strlen(KEY), &error));
+    for (size_t i = 0; i < 2; i++)
+        ends[i].tls =
+            tls_new(key, i == 0, (struct tls_sink){&ends[i], keep_sent, ignore_proof, count_received});
+    for (size_t turn = 1; turn <= 5; turn++)
+        pass_on(&ends[turn % 2], &ends[1 - turn % 2], ends[turn % 2].sent.size);
+    ASSERT_OK(tls_write(ends[0].tls, test_alloc(SIZE, 1), SIZE, &error));
+    ASSERT_BETWEEN((double)ends[0].sent.size, SIZE, 1.011 * SIZE);
+    pass_on(&ends[0], &ends[1], 3000);
+    ck_assert_uint_ge(ends[1].received, 2048);
+    pass_on(&ends[0], &ends[1], ends[0].sent.size);
+    ck_assert_uint_eq(ends[1].received, SIZE);
+    for (size_t i = 0; i < 2; i++) {
+        tls_free(ends[i].tls);
+        buffer_free(&ends[i].sent);
+    }
+    tls_key_free(key);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, members_with_one_key_share_a_table, 0, 2);
@@ -201,4 +257,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, strangers_learn_nothing_are_dropped_and_keep_nobody_out);
     tcase_add_loop_test(tests, a_wire_tap_reads_the_values_only_without_a_key, 0, 2);
     tcase_add_test(tests, a_byte_changed_on_the_way_breaks_the_connection_and_nothing_else);
+    tcase_add_test(tests, the_start_of_a_write_can_be_read_before_the_rest_has_come);
 }

@@ -40,6 +40,24 @@ START_TEST(a_link_is_kept_full_with_little_more_than_its_product_in_flight)
 }
 END_TEST
 
+/* A token bucket passes the first probe, or the first frames, faster than its rate. */
+START_TEST(a_shapers_burst_is_not_taken_for_its_rate)
+{
+    struct rig rig = {
+        {2, 0, _i ? 40 * MILLISECOND : 0, 0, 1e6, .slow_start = true, .burst = _i == 2 ? 4096 : 1600},
+        .sizes = {65536}};
+    rig_join(&rig);
+    rig_add(&rig, 0, 0, gaussian_floats(65536, 1, 1));
+    double most = 0;
+    for (int look = 0; look < 100; look++) {
+        rig_run(&rig, 0.005);
+        most = fmax(most, (double)rig.sim->network.stations[0].undelivered);
+    }
+    ASSERT_AT_MOST(most, _i ? 32000 : 20000);
+    rig_end(&rig);
+}
+END_TEST
+
 static const struct {
     const char *distribution;
     double target, bits;
@@ -246,6 +264,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_link_is_kept_full_with_little_more_than_its_product_in_flight, 0,
                         COUNT_OF(paths));
+    tcase_add_loop_test(tests, a_shapers_burst_is_not_taken_for_its_rate, 0, 3);
     tcase_add_loop_test(tests, auto_is_near_the_shannon_limit, 0, COUNT_OF(budgets));
     tcase_add_loop_test(tests, auto_spends_more_bits_a_pass_on_a_faster_link, 0, 3);
     tcase_add_test(tests, tensors_of_any_size_converge_together);

@@ -59,7 +59,7 @@ START_TEST(chunks_that_match_already_do_not_travel)
     sim_dial(rig.sim, 1, 0);
     rig_run(&rig, 0.5);
     ASSERT_AT_MOST(rig_worst_error(&rig), 0);
-    ASSERT_BETWEEN((double)rig.sim->bytes_sent, 4 * CHUNK, 4 * CHUNK + 8000);
+    ASSERT_BETWEEN((double)rig.sim->bytes_sent, 4 * CHUNK, 4 * CHUNK + 16000);
     rig_end(&rig);
 }
 END_TEST

@@ -179,6 +179,37 @@ START_TEST(slow_start_doubles_each_round_trip_and_starts_again_after_a_rest)
 }
 END_TEST
 
+/* Whenever the last heartbeat left, an update's second window waits a whole round trip for the first. */
+START_TEST(slow_start_is_paced_by_acknowledgements)
+{
+    start((struct network_settings){2, MESH, 50 * MILLISECOND, 0, 1e10, .slow_start = true});
+    struct inlet *inlet = send_size(0, 1, 20);
+    run_until(0.09);
+    flow_write(inlet->flow, NULL, 1448 * (10 + 15));
+    run_until(10);
+    ASSERT_NEAR(inlet->last - 0.09, 0.15, 0.001);
+    network_free(&network);
+}
+END_TEST
+
+START_TEST(a_bucket_passes_its_burst_at_once_and_fills_at_the_rate)
+{
+    enum { SIZE = 20 * 1448, BURST = 10000 };
+    start((struct network_settings){3, MESH, 0, 0, 1e6, .burst = BURST});
+    struct inlet *inlet = send_size(0, 1, SIZE), *other = send_size(0, 2, SIZE);
+    double drained = 2 * on_wire(SIZE, 1e6) - 8 * BURST / 1e6;
+    run_until(drained + 0.03);
+    ASSERT_NEAR(fmax(inlet->last, other->last), drained, 1e-6);
+    flow_write(inlet->flow, NULL, SIZE);
+    run_until(10);
+    ASSERT_NEAR(inlet->last, drained + on_wire(SIZE, 1e6), 1e-6);
+    flow_write(inlet->flow, NULL, SIZE);
+    run_until(20);
+    ASSERT_NEAR(inlet->last - 10, on_wire(SIZE, 1e6) - 8 * BURST / 1e6, 1e-6);
+    network_free(&network);
+}
+END_TEST
+
 START_TEST(a_trace_gives_its_chances_and_repeats)
 {
     char text[KEY_TEXT] = "";
@@ -237,7 +268,8 @@ START_TEST(whatever_is_done_to_flows_bytes_arrive_in_order_and_nothing_is_left)
     struct random random = {(uint64_t)_i};
     struct inlet *inlets[FLOWS] = {0};
     start((struct network_settings){NODES, _i % 2 ? CLUSTERS : MESH, 20 * MILLISECOND, 15 * MILLISECOND, 1e7,
-                                    _i % 3 * 0.1, (size_t)_i % 4, .slow_start = _i % 5 == 0, .clusters = 3});
+                                    _i % 3 * 0.1, (size_t)_i % 4, .slow_start = _i % 5 == 0,
+                                    .burst = _i % 7 == 0 ? 3000 : 0, .clusters = 3});
     for (int turn = 1; turn <= 1000; turn++) {
         struct inlet **inlet = &inlets[random_below(&random, FLOWS)];
         size_t node = random_below(&random, NODES), action = random_below(&random, 20);
@@ -278,6 +310,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, loss_caps_throughput_as_mathis_has_it, 0, 8);
     tcase_add_loop_test(tests, a_lost_packet_comes_late, 0, 2);
     tcase_add_test(tests, slow_start_doubles_each_round_trip_and_starts_again_after_a_rest);
+    tcase_add_test(tests, slow_start_is_paced_by_acknowledgements);
+    tcase_add_test(tests, a_bucket_passes_its_burst_at_once_and_fills_at_the_rate);
     tcase_add_test(tests, a_trace_gives_its_chances_and_repeats);
     tcase_add_loop_test(tests, jitter_has_the_shape_that_its_name_says, 0, 4);
     tcase_add_test(tests, a_stalled_flow_delivers_nothing_and_frees_its_share);
