@@ -175,6 +175,19 @@ START_TEST(batches_are_ranked_together_or_set_side_by_side)
 }
 END_TEST
 
+START_TEST(sweeps_on_two_backends_are_paired_by_their_conditions)
+{
+    shell(0, "for i in 1 2; do " TINY "--set engine.codec=raw --set network.nodes=2,3; done");
+    update("UPDATE run SET time_to_target = id;"
+           "UPDATE run SET backend = 'tcp', settings = json_set(settings, '$.run.backend', 'tcp', "
+           "'$.network.emulate', 'yes') WHERE batch = 2");
+    ck_assert_str_eq(shell(0, "stbench compare --batch 1,2 | grep '^raw.*%%$' | tr -s ' '"),
+                     "raw 1.000 s 3.000 s +200.0%\nraw 2.000 s 4.000 s +100.0%\n");
+    ck_assert_str_eq(shell(0, "grep -o '>The effect of [a-z]*' \"$(stbench report --batch 1,2)\""),
+                     ">The effect of nodes\n");
+}
+END_TEST
+
 START_TEST(the_recommended_options_are_taken_by_the_library)
 {
     shell(0, "mkdir 'my codecs' && cp " EXAMPLE_PLUGIN " 'my codecs/means.so' && " TINY
@@ -271,6 +284,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_run_that_blows_up_has_diverged_though_it_is_finite);
     tcase_add_test(tests, settings_are_rivals_only_under_equal_conditions);
     tcase_add_test(tests, batches_are_ranked_together_or_set_side_by_side);
+    tcase_add_test(tests, sweeps_on_two_backends_are_paired_by_their_conditions);
     tcase_add_loop_test(tests, the_recommended_options_are_taken_by_the_library, 0, 2);
     tcase_add_test(tests, a_count_of_servers_is_no_option_of_the_library);
     tcase_add_test(tests, limits_hold_at_every_seed);

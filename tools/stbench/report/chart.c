@@ -116,8 +116,10 @@ static void write_rules(struct page *page, const struct chart *chart)
                  "<text class=\"note\" x=\"100%%\" y=\"%.1f%%\" dy=\"-4\" text-anchor=\"end\">%s</text>", at,
                  rule->label);
         } else if (at - last >= 4.5) {
-            html(page, "<text class=\"note upright\" x=\"%.1f%%\" dx=\"7\" y=\"3\">%s</text>", at,
-                 rule->label);
+            html(
+                page,
+                "<text class=\"note upright\" x=\"%.1f%%\" dx=\"7\" y=\"98%%\" text-anchor=\"end\">%s</text>",
+                at, rule->label);
             last = at;
         }
     }

@@ -124,8 +124,8 @@ static bool place_stops(struct stop *stops, size_t count)
     return numbers;
 }
 
-/* At the values that were run, or evenly among them if they are many. Returns how many values there are. */
-static size_t set_ticks(struct axis *axis, const struct stop *stops, size_t count)
+/* At the values that were run, or evenly among them if they are many. */
+static void set_ticks(struct axis *axis, const struct stop *stops, size_t count)
 {
     size_t values = 0;
     for (size_t i = 0; i < count; i++)
@@ -139,7 +139,16 @@ static size_t set_ticks(struct axis *axis, const struct stop *stops, size_t coun
                     stops[i].value[0] == '/' ? slash + 1 : stops[i].value);
         axis_take_in(axis, stops[i].x);
     }
-    return values;
+}
+
+/* Keys that only ever change together, as between two batches, have no effect that could be told apart. */
+static bool changes_alone(const struct stop *stops, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (size_t k = i + 1; k < count; k++)
+            if (stops[k].line == stops[i].line && stops[k].x != stops[i].x)
+                return true;
+    return false;
 }
 
 static void add_line(struct chart *chart, const struct swept *swept, const struct stop *stops, size_t count,
@@ -188,8 +197,9 @@ static void draw(struct page *page, struct sweeps *sweeps, const struct swept *s
     bool numbers = place_stops(sweeps->stops, count);
     struct chart chart = {.x = {swept->label, SCALE_BY_SPREAD, .margin = numbers ? 0.08 : 0.25},
                           .y = outcome_axis(metric)};
-    if (set_ticks(&chart.x, sweeps->stops, count) < 2)
+    if (!changes_alone(sweeps->stops, count))
         return;
+    set_ticks(&chart.x, sweeps->stops, count);
     text_format(chart.title, sizeof chart.title, "The effect of %s%s%s", swept->label,
                 swept->codec[0] ? " in " : "", swept->codec);
     add_lines(&chart, swept, sweeps->stops, count, metric, DOTTED | (numbers ? JOINED : 0));

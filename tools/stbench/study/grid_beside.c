@@ -21,30 +21,11 @@ static const struct setting *counterpart(const struct contest *contest, const st
     return NULL;
 }
 
-/* Whether two lists of conditions are the same but for the backend. */
-static bool differ_in_backend_alone(const char *a, const char *b)
-{
-    size_t length = strlen("backend=");
-    return strncmp(a, "backend=", length) == 0 && strncmp(b, "backend=", length) == 0 &&
-           strcmp(a + strcspn(a, " "), b + strcspn(b, " ")) == 0;
-}
-
-static bool has_one_contest(const struct study *study, int64_t batch)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < study->contest_count && count < 2; i++)
-        count += study->contests[i].places[0].setting->batch == batch;
-    return count == 1;
-}
-
-/* Where batches have several contests each, only the conditions can say which belong together. */
-static bool belong_together(const struct study *study, const struct contest *a, const struct contest *b)
+static bool belong_together(const struct contest *a, const struct contest *b)
 {
     const struct setting *x = a->places[0].setting, *y = b->places[0].setting;
-    if (a == b || (a->metric == FINAL_LOSS) != (b->metric == FINAL_LOSS))
-        return false;
-    if (!differ_in_backend_alone(a->under, b->under) &&
-        (x->batch == y->batch || !(has_one_contest(study, x->batch) || has_one_contest(study, y->batch))))
+    if ((x->batch == y->batch && strcmp(x->backend, y->backend) == 0) || a == b ||
+        (a->metric == FINAL_LOSS) != (b->metric == FINAL_LOSS) || strcmp(x->swept, y->swept) != 0)
         return false;
     for (size_t i = 0; i < a->count; i++)
         if (counterpart(b, a->places[i].setting))
@@ -111,7 +92,7 @@ bool grid_side_by_side(struct grid *grid, const struct study *study, const struc
     add_column(grid, contest, NAME, "setting", "Its codec, and what else varied");
     add_outcome(grid, contest);
     EACH_OF (const struct contest, other, study->contests, study->contest_count) {
-        if (others == MOST_OTHERS || !belong_together(study, contest, other))
+        if (others == MOST_OTHERS || !belong_together(contest, other))
             continue;
         if (other < contest)
             return false;

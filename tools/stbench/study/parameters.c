@@ -183,6 +183,23 @@ static bool is_set_by_method(const struct study *study, struct parameter *parame
     return held && differs;
 }
 
+static bool varies_in_every_batch(const struct study *study, const struct parameter *parameter)
+{
+    const char *first = NULL;
+    bool varies = false;
+    for (size_t i = 0; i < study->setting_count; i++) {
+        first = first ? first : parameter->values[i];
+        varies |= parameter->values[i] && !same(parameter->values[i], first);
+        if (i + 1 < study->setting_count && study->settings[i + 1].batch == study->settings[i].batch)
+            continue;
+        if (!varies)
+            return false;
+        first = NULL;
+        varies = false;
+    }
+    return true;
+}
+
 static void classify(const struct study *study, struct parameter *parameter, const struct kinds *kinds)
 {
     if (!is(parameter, "workload", NULL) || is(parameter, "workload", "type")) {
@@ -196,6 +213,7 @@ static void classify(const struct study *study, struct parameter *parameter, con
             is(parameter, "workload", "method") || is_set_by_method(study, parameter, kinds);
         mark_variety(study, parameter, kinds->by_type);
     }
+    parameter->in_every_sweep = varies_in_every_batch(study, parameter);
 }
 
 static void add_pair(struct buffer *text, const char *label, const char *value)
@@ -219,7 +237,7 @@ static const char *keep_text(struct study *study, struct buffer *text)
 static void label(struct study *study, size_t index, bool all_async)
 {
     struct setting *setting = &study->settings[index];
-    struct buffer with = {0}, under = {0}, work = {0};
+    struct buffer with = {0}, under = {0}, work = {0}, swept = {0};
     if (setting->method->medium == OVER_ENGINE && !all_async)
         add_pair(&with, "method", setting->method->name);
     EACH_OF (const struct parameter, p, study->parameters, study->parameter_count) {
@@ -228,10 +246,13 @@ static void label(struct study *study, size_t index, bool all_async)
         add_pair(p->is_choice ? &with : &under, p->label, p->values[index]);
         if (!p->is_choice && (is(p, "run", NULL) || is(p, "workload", NULL)))
             add_pair(&work, p->label, p->values[index]);
+        if (!p->is_choice && p->in_every_sweep && !is(p, "run", "backend"))
+            add_pair(&swept, p->label, p->values[index]);
     }
     setting->with = keep_text(study, &with);
     setting->under = keep_text(study, &under);
     setting->work = keep_text(study, &work);
+    setting->swept = keep_text(study, &swept);
 }
 
 int study_read_parameters(struct study *study, struct error *error)

@@ -67,6 +67,7 @@ struct setting {
 
     const char *with, *under; /* its choices and its conditions, where they vary, as "key=value key=value" */
     const char *work;         /* those of `under` that matter to one worker alone */
+    const char *swept;        /* and those, other than the backend, that every batch sweeps */
     const char *status;       /* as "1 of 3 diverged"; "" if all are done */
 };
 
@@ -75,7 +76,7 @@ struct parameter {
     const char *section, *name, *label;
     const char **values; /* as recorded; NULL where it is unset or unused */
     bool *varies;        /* among the settings of the same kind */
-    bool is_choice;
+    bool is_choice, in_every_sweep;
 };
 
 struct place {
