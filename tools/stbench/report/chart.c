@@ -155,6 +155,8 @@ static void write_dot(struct page *page, const struct chart *chart, const struct
                       struct point *point)
 {
     double x = across(chart, point->x), y = down(chart, point->y.mean);
+    if (y < 0)
+        return;
     html(page, "<g data-entry=\"%zu\" color=\"%s\"><title>%s: %.4g</title>", stroke->entry,
          stroke->pen.colour, stroke->title, point->y.mean);
     if (point->y.half > 0)

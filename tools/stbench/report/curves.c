@@ -35,6 +35,7 @@ static void begin_chart(struct page *page, struct chart *chart, size_t plan, con
                                   .in_bytes = x == CURVE_BYTES},
                             .y = {curve_label(gallery, y), y == CURVE_LOSS ? SCALE_BY_SPREAD : SCALE_LOG,
                                   .top = isfinite(top) ? top : 0, .margin = 0.04}};
+    axis_take_in(&chart->x, 0);
     text_format(chart->title, sizeof chart->title, "%s", plans[plan].title);
     const char *target = study_value(page->study, contest->places->setting, "run", plans[plan].target);
     if (target)

@@ -143,8 +143,8 @@ static void write_mishaps(struct page *page)
                 continue;
             if (count++ == 0)
                 html(page, "<h2>Runs that went wrong</h2>\n<dl>");
-            html(page, "<dt>Run %zu</dt><dd>%s %s: <b>%s</b>, %s</dd>\n", (size_t)trial->run, setting->codec,
-                 trial->varied, fate_names[trial->fate], trial->message);
+            html(page, "<dt>Run %zu</dt><dd class=\"lines\">%s %s: <b>%s</b>, %s</dd>\n", (size_t)trial->run,
+                 setting->codec, trial->varied, fate_names[trial->fate], trial->message);
         }
     }
     if (count > 0)
