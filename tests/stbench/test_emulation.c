@@ -45,6 +45,15 @@ START_TEST(faults_change_the_bandwidth_and_a_crash_is_heard_through_the_relay)
 }
 END_TEST
 
+START_TEST(servers_are_reached_through_the_relay_too)
+{
+    write_text("x.ini", IMPULSE "nodes = 4\nlatency = 50ms\nbandwidth = 100Mbit/s\n");
+    shell(0, RUN "--set run.backend=unix --set engine.servers=2");
+    ASSERT_AT_LEAST(query("SELECT time_to_target FROM summary"), 2 * 0.05);
+    ASSERT_HAS(shell(2, RUN "--set run.backend=plugin"), "needs the tcp or the unix backend");
+}
+END_TEST
+
 START_TEST(steps_that_cannot_keep_their_pace_get_a_warning)
 {
     write_text("x.ini",
@@ -59,5 +68,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, links_share_an_uplink_as_in_the_simulator);
     tcase_add_test(tests, a_line_joins_neighbours_alone_with_each_links_own_latency);
     tcase_add_test(tests, faults_change_the_bandwidth_and_a_crash_is_heard_through_the_relay);
+    tcase_add_test(tests, servers_are_reached_through_the_relay_too);
     tcase_add_test(tests, steps_that_cannot_keep_their_pace_get_a_warning);
 }

@@ -71,7 +71,9 @@ static int place_gate(const char *address, char gate[KEY_TEXT], struct error *er
     const struct transport *plugged = plugged_claiming(address);
     if (plugged)
         return plugged_fresh_address(plugged_about(plugged), gate, KEY_TEXT, error);
-    if (transport_resolve(address, found, error) < 0)
+    char first[KEY_TEXT];
+    text_format(first, sizeof first, "%.*s", (int)strcspn(address, ","), address); /* of the servers */
+    if (transport_resolve(first, found, error) < 0)
         return error_code(error);
     if (found->port > 0)
         text_format(gate, KEY_TEXT, "127.0.0.1:0");

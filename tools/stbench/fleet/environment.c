@@ -4,9 +4,10 @@
 
 #include "tools/stbench/variables.h"
 
-/* These say what a program is and where its arrays are, so they stay its own unless the scenario sets them.
+/* These are no part of what is compared, so they stay the program's own unless the scenario sets them.
  */
-static const char *const programs_own[] = {"device", "device_reserve", "relay", "measure_overshoot"};
+static const char *const programs_own[] = {"device", "device_reserve", "relay", "measure_overshoot",
+                                           "record_limit"};
 
 /* These the backend may have set, which the scenario does not know. */
 static const char *const backends_own[] = {"key_file", "listen", "advertise"};
