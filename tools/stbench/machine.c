@@ -7,6 +7,9 @@
 #include <unistd.h>
 
 #include "codecs/kernels/kernels.h"
+#include "tools/stbench/fleet/fleet.h"
+
+enum { NAMED_HOSTS = 8 };
 
 /* Not every architecture names its processor. */
 static void add_processor(char out[KEY_TEXT])
@@ -25,7 +28,18 @@ static void add_processor(char out[KEY_TEXT])
     fclose(file);
 }
 
-void machine_describe(char out[KEY_TEXT])
+static void add_hosts(const struct fleet *fleet, char out[KEY_TEXT])
+{
+    text_append(out, KEY_TEXT, ", coordinating %zu slot%s%s%s on ", fleet->slots,
+                fleet->slots == 1 ? "" : "s", fleet->launcher ? " of " : "",
+                fleet->launcher ? fleet->launcher : "");
+    for (size_t i = 0; i < min_size(fleet->count, NAMED_HOSTS); i++)
+        text_append(out, KEY_TEXT, "%s%s", i ? ", " : "", fleet->hosts[i].name);
+    if (fleet->count > NAMED_HOSTS)
+        text_append(out, KEY_TEXT, " and %zu more", fleet->count - NAMED_HOSTS);
+}
+
+void machine_describe(const struct fleet *fleet, char out[KEY_TEXT])
 {
     struct utsname system = {0};
     cpu_set_t set;
@@ -38,4 +52,6 @@ void machine_describe(char out[KEY_TEXT])
                 cores == 1 ? "" : "s", kernels_best()->name,
                 (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / 1e9, system.sysname,
                 system.release, system.machine);
+    if (fleet)
+        add_hosts(fleet, out);
 }

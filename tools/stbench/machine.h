@@ -4,6 +4,9 @@
 
 #include "base/keys.h"
 
-void machine_describe(char out[KEY_TEXT]);
+struct fleet;
+
+/* With the hosts that work for it, unless `fleet` is NULL. */
+void machine_describe(const struct fleet *fleet, char out[KEY_TEXT]);
 
 #endif

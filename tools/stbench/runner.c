@@ -9,6 +9,7 @@
 #include "tools/stbench/fleet/campaign.h"
 #include "tools/stbench/fleet/conduct.h"
 #include "tools/stbench/interruption.h"
+#include "tools/stbench/machine.h"
 #include "tools/stbench/process.h"
 #include "tools/stbench/progress.h"
 #include "tools/stbench/store.h"
@@ -155,8 +156,10 @@ int runner_run(const struct sweep *sweep, const struct orders *orders, struct ou
     runner.slots = shared_new(jobs * sizeof *runner.slots);
     if (!runner.slots)
         return FAIL_NO_MEMORY(error);
+    char machine[KEY_TEXT];
+    machine_describe(orders->fleet, machine);
     interruption_catch();
-    int status = store_book(orders->folder, sweep, orders->resume, &runner.booking, error);
+    int status = store_book(orders->folder, sweep, machine, orders->resume, &runner.booking, error);
     if (status == ST_OK) {
         outcome->batch = runner.booking.batch;
         progress_announce(sweep, &runner.booking, orders->resume, jobs);

@@ -24,8 +24,8 @@ int store_open(sqlite3 **db, const char *folder, bool create, struct error *erro
 
 /* Records a batch with its runs queued. With `resume` it takes up instead the latest batch that has no run
  * but the sweep's, and queues those that have no result. Close the booking whatever the result. */
-int store_book(const char *folder, const struct sweep *sweep, bool resume, struct booking *booking,
-               struct error *error);
+int store_book(const char *folder, const struct sweep *sweep, const char *machine, bool resume,
+               struct booking *booking, struct error *error);
 
 /* Marks as interrupted the runs that have not ended. What cannot be marked now is marked by the next reader.
  */

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "tools/stbench/backend.h"
-#include "tools/stbench/machine.h"
 #include "tools/stbench/sheet.h"
 #include "tools/stbench/store_transaction.h"
 
@@ -89,6 +88,9 @@ static int describe(const struct sweep *sweep, size_t index, struct wanted *want
     struct json json = {open_memstream(&wanted->settings, &size), ""};
     if (!json.out)
         return FAIL_NO_MEMORY(error);
+    /* No key says so, but a run across hosts is not the same run as one on loopback. */
+    if (sweep->scenario->on_hosts && backend_at(run.backend)->real)
+        put_setting(&json, section_names[SECTION_RUN], "on_hosts", "yes");
     sweep_each_setting(sweep, index, &run, put_setting, &json);
     fputs("}}", json.out);
     return fclose(json.out) != 0 || !wanted->codec ? FAIL_NO_MEMORY(error) : ST_OK;
@@ -150,16 +152,15 @@ static int64_t find_resumable(struct transaction *transaction, struct wanted *wa
 }
 
 static void record_batch(struct transaction *transaction, const struct scenario *scenario,
-                         struct booking *booking)
+                         const char *machine, struct booking *booking)
 {
-    char machine[KEY_TEXT], *canonical = NULL;
+    char *canonical = NULL;
     size_t size;
     FILE *text = open_memstream(&canonical, &size);
     if (text)
         scenario_print(scenario, text);
     if (!text || fclose(text) != 0)
         transaction->status = FAIL_NO_MEMORY(transaction->error);
-    machine_describe(machine);
     if (booking->resumed)
         transaction_do(
             transaction,
@@ -210,8 +211,8 @@ static void queue_run(struct transaction *transaction, const struct sweep *sweep
     booking->left++;
 }
 
-static int book(const char *folder, const struct sweep *sweep, bool resume, struct wanted *wanted,
-                struct booking *booking, struct error *error)
+static int book(const char *folder, const struct sweep *sweep, const char *machine, bool resume,
+                struct wanted *wanted, struct booking *booking, struct error *error)
 {
     for (size_t i = 0; i < sweep->count; i++)
         if (describe(sweep, i, &wanted[i], error))
@@ -221,20 +222,20 @@ static int book(const char *folder, const struct sweep *sweep, bool resume, stru
         store_mark_abandoned(transaction.db, folder);
     booking->batch = resume ? find_resumable(&transaction, wanted, sweep->count) : 0;
     booking->resumed = booking->batch != 0;
-    record_batch(&transaction, sweep->scenario, booking);
+    record_batch(&transaction, sweep->scenario, machine, booking);
     take_lock(&transaction, folder, booking);
     for (size_t i = 0; i < sweep->count; i++)
         queue_run(&transaction, sweep, &wanted[i], booking);
     return transaction_commit(&transaction);
 }
 
-int store_book(const char *folder, const struct sweep *sweep, bool resume, struct booking *booking,
-               struct error *error)
+int store_book(const char *folder, const struct sweep *sweep, const char *machine, bool resume,
+               struct booking *booking, struct error *error)
 {
     *booking = (struct booking){.runs = calloc(sweep->count, sizeof *booking->runs), .lock = -1};
     struct wanted *wanted = calloc(sweep->count, sizeof *wanted);
-    int status =
-        wanted && booking->runs ? book(folder, sweep, resume, wanted, booking, error) : FAIL_NO_MEMORY(error);
+    int status = wanted && booking->runs ? book(folder, sweep, machine, resume, wanted, booking, error)
+                                         : FAIL_NO_MEMORY(error);
     for (size_t i = 0; wanted && i < sweep->count; i++) {
         free(wanted[i].codec);
         free(wanted[i].settings);

@@ -159,7 +159,7 @@ static void write_provenance(struct page *page, const struct batch *batch)
          "<dt>Machine</dt><dd>%s</dd>\n<dt>Started</dt><dd>%s</dd>\n",
          (size_t)batch->id, batch->scenario, batch->version, batch->machine, batch->started);
     if (batch->corpora[0])
-        html(page, "<dt>Input</dt><dd class=\"lines\">%s</dd>\n", batch->corpora);
+        html(page, "<dt>Data</dt><dd class=\"lines\">%s</dd>\n", batch->corpora);
     html(page,
          "</dl>\n<p>This is the scenario as it ran, with every default. Save it as <code>again.ini</code>, "
          "and run "

@@ -197,7 +197,8 @@ static void draw(struct page *page, struct sweeps *sweeps, const struct swept *s
     bool numbers = place_stops(sweeps->stops, count);
     struct chart chart = {.x = {swept->label, SCALE_BY_SPREAD, .margin = numbers ? 0.08 : 0.25},
                           .y = outcome_axis(metric)};
-    if (!changes_alone(sweeps->stops, count))
+    bool is_condition = swept->parameter && !swept->parameter->is_choice;
+    if (!(is_condition && page->study->batch_count == 1) && !changes_alone(sweeps->stops, count))
         return;
     set_ticks(&chart.x, sweeps->stops, count);
     text_format(chart.title, sizeof chart.title, "The effect of %s%s%s", swept->label,

@@ -33,17 +33,16 @@ const char *study_keep(struct study *study, const char *text)
     return copy ? copy : "";
 }
 
+static const char batch_sql[] =
+    "SELECT scenario, started, version, machine, canonical_ini, (SELECT group_concat(input, char(10)) FROM"
+    " (SELECT DISTINCT 'Input: ' || corpus || ifnull(char(10) || 'SHA-256: ' || corpus_sha256, '') AS input"
+    "  FROM run WHERE batch = ?1)) FROM batch WHERE id = ?1";
+
 static int read_batch(struct study *study, int64_t id, struct error *error)
 {
     if (store_find_batch(study->db, &id, error))
         return error_code(error);
-    sqlite3_stmt *query = store_query(study->db,
-                                      "SELECT scenario, started, version, machine, canonical_ini, (SELECT "
-                                      "group_concat(corpus, char(10)) FROM"
-                                      " (SELECT DISTINCT 'Input: ' || corpus || ifnull(char(10) || "
-                                      "'SHA-256: ' || corpus_sha256, '') AS corpus"
-                                      "  FROM run WHERE batch = ?1)) FROM batch WHERE id = ?1",
-                                      id, error);
+    sqlite3_stmt *query = store_query(study->db, batch_sql, id, error);
     if (query && sqlite3_step(query) == SQLITE_ROW) {
         struct batch *batch = &study->batches[study->batch_count++];
         const char **texts[] = {&batch->scenario, &batch->started, &batch->version,

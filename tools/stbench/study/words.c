@@ -153,12 +153,12 @@ const char *words_for_conditions(const struct study *study, const struct contest
 
 const char *words_on_noise(const struct study *study)
 {
-    for (size_t i = 0; i < study->setting_count; i++)
-        if (study->settings[i].of[FINAL_ERROR].count > 1)
-            return "Figures are means over seeds, and ± gives a 95% interval. A difference is within noise "
-                   "if "
-                   "its own interval holds zero.";
-    return study->setting_count < 2 ? ""
-                                    : "One seed cannot tell a difference from noise. For intervals, run "
-                                      "again with: --set run.seed=1..5 --resume";
+    static const char with_seeds[] = "Figures are means over seeds, and ± gives a 95% interval. "
+                                     "A difference is within noise if its own interval holds zero.";
+    static const char without[] = "One seed cannot tell a difference from noise. "
+                                  "For intervals, run again with: --set run.seed=1..5 --resume";
+    EACH_OF (const struct setting, setting, study->settings, study->setting_count)
+        if (setting->trial_count > 1)
+            return with_seeds;
+    return study->setting_count > 1 ? without : "";
 }
