@@ -32,6 +32,7 @@ void map_free(struct map *map)
     free(map->first_edges);
     free(map->last_edges);
     free(map->measured);
+    free(map->site_lines);
     buffer_free(&map->edges);
 }
 
@@ -112,6 +113,26 @@ int map_route(struct map *map, struct error *error)
     bool failed = signal.events.heap.failed;
     buffer_free(&signal.events.heap);
     return failed ? FAIL_NO_MEMORY(error) : ST_OK;
+}
+
+void map_fill_gaps(struct map *map, const char *path, bool of_bandwidths)
+{
+    size_t n = map->sites, gaps = 0;
+    for (size_t at = 0; at < n * n; at++) {
+        size_t back = at % n * n + at / n;
+        if (at == back || map->latencies[at] == NO_PATH)
+            continue;
+        if (of_bandwidths && map->measured[at].capacity_bps == 0) {
+            channel_set_capacity(&map->measured[at], map->measured[back].capacity_bps);
+            gaps += at < back && map->measured[at].capacity_bps == 0 && map->latencies[back] != NO_PATH;
+        } else if (!of_bandwidths && map->latencies[at] == NOT_MAPPED) {
+            gaps += map->latencies[back] == NOT_MAPPED;
+            map->latencies[at] = map->latencies[back] < 0 ? NO_PATH : map->latencies[back];
+        }
+    }
+    if (gaps)
+        text_append(map->note, sizeof map->note, "%s%s: %zu pairs have no value, and %s",
+                    map->note[0] ? "; " : "", path, gaps, of_bandwidths ? "get no limit" : "cannot connect");
 }
 
 int map_find_cut_off(const struct map *map, size_t *site, struct error *error)
@@ -195,4 +216,16 @@ struct channel *map_hop_back(const struct map *map, size_t from, size_t *at)
         return NULL;
     *at = edge->from;
     return &edge->channel;
+}
+
+size_t map_site_lines(const struct map *map, size_t from, size_t to, struct channel *lines[2])
+{
+    size_t count = 0;
+    if (!map->site_lines || from == to)
+        return 0;
+    if (map->site_lines[from].up.capacity_bps > 0)
+        lines[count++] = &map->site_lines[from].up;
+    if (map->site_lines[to].down.capacity_bps > 0)
+        lines[count++] = &map->site_lines[to].down;
+    return count;
 }

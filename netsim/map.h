@@ -19,6 +19,11 @@ struct edge {
     size_t next; /* the next edge out of `from`, plus 1 */
 };
 
+/* What all of a site's measured paths share. A channel without capacity is no limit. */
+struct site_line {
+    struct channel up, down;
+};
+
 /* All zeros is no map: every node is alike. Matrices are [from, to]. */
 struct map {
     size_t sites;
@@ -27,9 +32,10 @@ struct map {
     size_t *used, used_count; /* the sites that get nodes, in order */
 
     struct buffer edges;
-    size_t *first_edges;      /* out of each site, plus 1 */
-    uint32_t *last_edges;     /* a matrix: of each route, plus 1 */
-    struct channel *measured; /* a matrix, or NULL */
+    size_t *first_edges;          /* out of each site, plus 1 */
+    uint32_t *last_edges;         /* a matrix: of each route, plus 1 */
+    struct channel *measured;     /* a matrix, or NULL */
+    struct site_line *site_lines; /* or NULL */
 
     double line_bps; /* of each node; 0: the network's `bandwidth` */
     char note[1536]; /* what had to be assumed; "" if nothing */
@@ -45,6 +51,9 @@ bool map_has_edge(const struct map *map, size_t from, size_t to);
 
 /* Finds the route of least latency between every two sites. */
 int map_route(struct map *map, struct error *error);
+
+/* A measurement that is missing takes the value of the way back. Pairs that have neither go into the note. */
+void map_fill_gaps(struct map *map, const char *path, bool of_bandwidths);
 
 /* A site that no chain of others joins to site 0; 0 if there is none. */
 int map_find_cut_off(const struct map *map, size_t *site, struct error *error);
@@ -63,6 +72,9 @@ st_time map_latency(const struct map *map, size_t from, size_t to); /* negative 
 
 /* The last channel on the way from `from` to *at, which moves back to its start; NULL if there is none. */
 struct channel *map_hop_back(const struct map *map, size_t from, size_t *at);
+
+/* The lines of two sites that a path between them passes as well. Returns how many limit it. */
+size_t map_site_lines(const struct map *map, size_t from, size_t to, struct channel *lines[2]);
 
 static inline bool map_has_bandwidths(const struct map *map)
 {

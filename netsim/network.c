@@ -145,7 +145,9 @@ size_t network_route(const struct network *network, size_t from, size_t to, stru
     count = add_channel(shares, count, &b->downlink.channel);
     if (pair && pair->channel.capacity_bps > 0)
         return add_channel(shares, count, &pair->channel);
-    struct channel *hop;
+    struct channel *hop, *lines[2];
+    for (size_t i = map_site_lines(&network->map, a->site, b->site, lines); i-- > 0;)
+        count = add_channel(shares, count, lines[i]);
     for (size_t at = b->site; (hop = map_hop_back(&network->map, a->site, &at));)
         count = add_channel(shares, count, hop);
     return count;
@@ -163,7 +165,9 @@ double network_bandwidth(const struct network *network, size_t from, size_t to)
     double least = fmin(mean_bps(&a->uplink), mean_bps(&b->downlink));
     if (pair && pair->channel.capacity_bps > 0)
         return fmin(least, pair->channel.capacity_bps);
-    const struct channel *hop;
+    struct channel *hop, *lines[2];
+    for (size_t i = map_site_lines(&network->map, a->site, b->site, lines); i-- > 0;)
+        least = fmin(least, lines[i]->capacity_bps);
     for (size_t at = b->site; (hop = map_hop_back(&network->map, a->site, &at));)
         least = fmin(least, hop->capacity_bps);
     return least;

@@ -33,7 +33,8 @@ const struct key network_keys[] = {
     {"sites", &key_text, AT(sites), NULL,
      .help = "a list of the file's sites to use, or for `geo` of cloud regions and latitude/longitude"},
     {"file", &key_path, AT(file), NULL,
-     .help = "a GML or GraphML graph, a CSV matrix of latencies, or a folder of ping summaries"},
+     .help = "a GML or GraphML graph, a CSV matrix of latencies, a list of paths as from `stbench probe`, or "
+             "a folder of ping summaries"},
     {"round_trip", &key_switch, AT(round_trip), "no", .help = "that matrix holds round trips"},
     {"bandwidth_file", &key_path, AT(bandwidth_file), NULL, .help = "a CSV matrix of bandwidths"},
     {"edge_latency", &key_time, AT(edge_latency), "5ms", "of a graph's edge whose length is unknown",

@@ -52,6 +52,7 @@ target_link_libraries(counter PRIVATE st_engine)
 add_script_test(backends_outages ${CMAKE_CURRENT_SOURCE_DIR}/backends/outages.sh $<TARGET_FILE:counter> $<TARGET_FILE:stbench>)
 
 add_script_test(aws_commands ${CMAKE_CURRENT_SOURCE_DIR}/aws/commands.sh)
+add_script_test(stbench_probe_lines ${CMAKE_CURRENT_SOURCE_DIR}/stbench/probe_lines.sh $<TARGET_FILE:stbench>)
 
 add_dependencies(scenarios_plugin spirals)
 add_executable(dump_updates scenarios/dump_updates.c)

@@ -38,6 +38,8 @@ static int read_by_content(struct map *map, const struct network_settings *setti
         return read_graph(map, settings, graphml_read, text, error);
     if (has_ending(path, ".gml") || is_gml(start))
         return read_graph(map, settings, gml_read, text, error);
+    if (paths_are_in(start))
+        return paths_read(map, (char *)text->data, path, settings->round_trip, error);
     if (strspn(start, "0123456789\r\n") == strlen(start) && strcspn(start, "\r\n") + 2 < strlen(start))
         return FAIL(error, ST_EINVAL, "%s:1: one number a line is a trace, which goes under `trace`", path);
     if (start[strspn(start, "0123456789./")] == ':' && strchr(start, '/'))

@@ -74,23 +74,12 @@ static int read_cell(const struct matrix *matrix, struct map *map, char *cell, s
     return ST_OK;
 }
 
-/* A gap takes the value of the way back, so half a matrix will do. Returns the pairs that have neither. */
-static size_t mirror(const struct matrix *matrix, struct map *map)
+static char decimal_mark_of(const struct grid *grid)
 {
-    size_t n = map->sites, gaps = 0;
-    for (size_t at = 0; at < n * n; at++) {
-        size_t back = at % n * n + at / n;
-        if (at == back || map->latencies[at] == NO_PATH)
-            continue;
-        if (matrix->of_bandwidths && map->measured[at].capacity_bps == 0) {
-            channel_set_capacity(&map->measured[at], map->measured[back].capacity_bps);
-            gaps += at < back && map->measured[at].capacity_bps == 0 && map->latencies[back] != NO_PATH;
-        } else if (!matrix->of_bandwidths && map->latencies[at] == NOT_MAPPED) {
-            gaps += map->latencies[back] == NOT_MAPPED;
-            map->latencies[at] = map->latencies[back] < 0 ? NO_PATH : map->latencies[back];
-        }
-    }
-    return gaps;
+    struct decimal_marks marks = {0};
+    for (size_t at = 0; at < grid->size * grid->size; at++)
+        decimal_marks_note(&marks, grid_cell(grid, at / grid->size, at % grid->size));
+    return decimal_marks_choose(marks, grid->csv.separator);
 }
 
 static void find_units(struct matrix *matrix)
@@ -110,19 +99,15 @@ static int read_cells(struct matrix *matrix, struct map *map, struct error *erro
 {
     size_t n = matrix->grid.size, cut_off;
     find_units(matrix);
-    matrix->decimal_mark = grid_decimal_mark(&matrix->grid);
-    if (matrix->of_bandwidths && !(map->measured = calloc(n * n, sizeof *map->measured)))
+    matrix->decimal_mark = decimal_mark_of(&matrix->grid);
+    if (matrix->of_bandwidths && !(map->measured = calloc(map->sites * map->sites, sizeof *map->measured)))
         return FAIL_NO_MEMORY(error);
     for (size_t row = 0; row < n; row++)
         for (size_t column = 0; column < n; column++)
             if (read_cell(matrix, map, grid_cell(&matrix->grid, row, column),
                           matrix->row_sites[row] * n + matrix->column_sites[column], error))
                 return FAIL_IN(error, "%s:%zu", matrix->grid.path, grid_line(&matrix->grid, row));
-    size_t gaps = mirror(matrix, map);
-    if (gaps)
-        text_append(map->note, sizeof map->note, "%s%s: %zu pairs have no value, and %s",
-                    map->note[0] ? "; " : "", matrix->grid.path, gaps,
-                    matrix->of_bandwidths ? "get no limit" : "cannot connect");
+    map_fill_gaps(map, matrix->grid.path, matrix->of_bandwidths);
     if (map_find_cut_off(map, &cut_off, error))
         return error_code(error);
     for (size_t row = 0; cut_off && row < n; row++)

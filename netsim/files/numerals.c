@@ -25,17 +25,17 @@ static char evident_mark(const char *cell)
     return *last;
 }
 
-char grid_decimal_mark(const struct grid *grid)
+void decimal_marks_note(struct decimal_marks *marks, const char *cell)
 {
-    bool points = false, commas = false;
-    for (size_t at = 0; at < grid->size * grid->size; at++) {
-        char mark = evident_mark(grid_cell(grid, at / grid->size, at % grid->size));
-        points |= mark == '.';
-        commas |= mark == ',';
-    }
-    if (points != commas)
-        return points ? '.' : ',';
-    return !points && grid->csv.separator == ';' ? ';' : '\0';
+    marks->points |= evident_mark(cell) == '.';
+    marks->commas |= evident_mark(cell) == ',';
+}
+
+char decimal_marks_choose(struct decimal_marks marks, char separator)
+{
+    if (marks.points != marks.commas)
+        return marks.points ? '.' : ',';
+    return !marks.points && separator == ';' ? ';' : '\0';
 }
 
 int cell_make_plain(char *cell, char decimal_mark, struct error *error)

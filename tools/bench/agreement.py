@@ -16,13 +16,13 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import astuple, dataclass
 from math import inf
 from pathlib import Path
 from statistics import median
 
-from namespaces import Line, burst_bytes, network
+from namespaces import Line, burst_bytes, network, run_ranks
 
 TIME_TOLERANCE, BYTES_TOLERANCE = 0.15, 0.05
 HERE = Path(__file__).resolve().parent
@@ -131,27 +131,12 @@ def simulate(
 
 
 def run_for_real(given: argparse.Namespace, setting: Setting, seconds: float) -> dict[str, list[Outcome]]:
-    """Each host is one rank, with the variables that torchrun would set."""
     lines = [Line(setting.mbit * 1e6, setting.mbit * 1e6, setting.ms)] * setting.nodes
-    with ExitStack() as stack:
-        folder, length = Path(stack.enter_context(tempfile.TemporaryDirectory())), f"{seconds:.2f}s"
-        hosts = stack.enter_context(network(lines, given.congestion, given.queue))
-        words = command(given, setting, folder, backend="tcp", duration=length, sample=length)
-        job = {
-            "WORLD_SIZE": str(len(hosts)),
-            "MASTER_ADDR": hosts[0].address,
-            "MASTER_PORT": "29500",
-            "LOCAL_RANK": "0",
-        }
-        log = stack.enter_context((folder / "log").open("w"))
-        ranks = []
-        for rank, host in enumerate(hosts):
-            place = os.environ | job | {"RANK": str(rank), "XDG_STATE_HOME": str(folder)}
-            launch = ["ip", "netns", "exec", host.namespace, *words]
-            ranks.append(stack.enter_context(subprocess.Popen(launch, env=place, stdout=log, stderr=log)))
-            stack.callback(ranks[-1].terminate)
-        if ranks[0].wait():
-            raise SystemExit(f"{setting} failed:\n{(folder / 'log').read_text()}")
+    with tempfile.TemporaryDirectory() as name, network(lines, given.congestion, given.queue) as hosts:
+        folder, length = Path(name), f"{seconds:.2f}s"
+        run_ranks(
+            hosts, command(given, setting, folder, backend="tcp", duration=length, sample=length), folder
+        )
         return outcomes(folder)
 
 

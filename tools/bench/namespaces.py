@@ -131,3 +131,28 @@ def network(lines: Sequence[Line], congestion: str = "cubic", queue: str = "host
             add_uplink(router, index, host, line.up_bps, queue == "router", congestion)
             add_downlink(router, index, host, line, netem)
         yield hosts
+
+
+def run_ranks(hosts: Sequence[Host], command: Sequence[str], folder: Path) -> str:
+    """Runs it on each host, with the variables that torchrun would set. Returns what they all printed."""
+    job = {
+        "WORLD_SIZE": str(len(hosts)),
+        "MASTER_ADDR": hosts[0].address,
+        "MASTER_PORT": "29500",
+        "LOCAL_RANK": "0",
+    }
+    with ExitStack() as stack:
+        log = stack.enter_context((folder / "log").open("w"))
+        ranks = []
+        for rank, host in enumerate(hosts):
+            environment = os.environ | job | {"RANK": str(rank), "XDG_STATE_HOME": str(folder)}
+            launch = ["ip", "netns", "exec", host.namespace, *command]
+            ranks.append(
+                stack.enter_context(subprocess.Popen(launch, env=environment, stdout=log, stderr=log))
+            )
+            stack.callback(ranks[-1].terminate)
+        failed = ranks[0].wait()
+    said = (folder / "log").read_text()
+    if failed:
+        raise SystemExit(f"{' '.join(command)} failed:\n{said}")
+    return said

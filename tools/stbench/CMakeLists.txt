@@ -1,7 +1,7 @@
 pkg_check_modules(bench REQUIRED IMPORTED_TARGET sqlite3>=3.32 inih expat openblas libcrypto libzip)
 
 set(top ${PROJECT_SOURCE_DIR})
-file(GLOB sources CONFIGURE_DEPENDS *.c study/*.c report/*.c fleet/*.c ${top}/netsim/*.c ${top}/netsim/files/*.c
+file(GLOB sources CONFIGURE_DEPENDS *.c study/*.c report/*.c fleet/*.c probe/*.c ${top}/netsim/*.c ${top}/netsim/files/*.c
      ${top}/scenarios/*.c ${top}/scenarios/methods/*.c ${top}/scenarios/updates/*.c ${top}/scenarios/workloads/*.c)
 list(FILTER sources EXCLUDE REGEX "/main.c$")
 add_library(st_bench STATIC ${sources} ${verify_sources})

@@ -16,7 +16,8 @@ struct arguments {
 
     char out[KEY_TEXT], codec[KEY_TEXT], isa[KEY_TEXT], device[KEY_TEXT];
     char hosts[KEY_TEXT], hostfile[KEY_TEXT], ssh[KEY_TEXT];
-    size_t jobs, elements, distribution, seeds, seed;
+    st_time duration;
+    size_t pairs, jobs, elements, distribution, seeds, seed;
     char input[KEY_TEXT], tensors[KEY_TEXT];
     size_t series, step;
     struct batches batches;
@@ -35,7 +36,7 @@ struct command {
 
 extern const struct command command_init, command_run, command_check, command_compare, command_recommend,
     command_report, command_plot, command_list, command_codecs, command_chaos, command_keys, command_keygen,
-    command_serve, command_status, command_hosts, command_transport, command_agent;
+    command_serve, command_status, command_hosts, command_probe, command_transport, command_agent;
 
 /* What `run` ends with. */
 int show_batch(const struct arguments *arguments, int64_t batch, struct error *error);

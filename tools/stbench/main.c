@@ -8,9 +8,9 @@
 #include "tools/stbench/commands.h"
 
 static const struct command *const commands[] = {
-    &command_init,  &command_run,    &command_check,  &command_compare,   &command_recommend, &command_report,
-    &command_plot,  &command_list,   &command_codecs, &command_chaos,     &command_keys,      &command_keygen,
-    &command_serve, &command_status, &command_hosts,  &command_transport, &command_agent};
+    &command_init,  &command_run,    &command_check,  &command_compare, &command_recommend, &command_report,
+    &command_plot,  &command_list,   &command_codecs, &command_chaos,   &command_keys,      &command_keygen,
+    &command_serve, &command_status, &command_hosts,  &command_probe,   &command_transport, &command_agent};
 
 #define AT(member) offsetof(struct arguments, member)
 
@@ -24,6 +24,10 @@ static const struct key flags[] = {
     {"hosts", &key_text, AT(hosts), NULL, .help = "start the nodes there through ssh, as in a,b or n[01-04]"},
     {"hostfile", &key_text, AT(hostfile), NULL, .help = "the same from a Slurm, PBS, Open MPI or MPICH list"},
     {"ssh", &key_text, AT(ssh), NULL, .help = "the command that logs in; by default $STBENCH_SSH, or ssh"},
+    {"duration", &key_time, AT(duration), "1s", "of each stream, or 24 round trips if that is longer",
+     .min = 0.01, .max = 600},
+    {"pairs", &key_count, AT(pairs), "1", "of hosts to measure at once, if they share no bottleneck",
+     .min = 1, .max = 64},
     {"no-plot", &key_switch, AT(no_plot), NULL,
      .help = "leave out gnuplot's figures; the report has its own"},
     {"batch", &key_batches, AT(batches), NULL, .help = "which, as 2, 1,3 or 1..4; by default the latest"},

@@ -20,7 +20,7 @@
 
 enum { THREAD_STACK_BYTES = 8 << 20 };
 
-static const struct task *const tasks[] = {&task_node, &task_simulate};
+static const struct task *const tasks[] = {&task_node, &task_simulate, &task_probe};
 
 /* A task at work, in a process group of its own or in a thread. */
 struct worker {

@@ -52,7 +52,7 @@ struct task {
     int (*run)(struct assignment *assignment, struct error *error);
 };
 
-extern const struct task task_node, task_simulate;
+extern const struct task task_node, task_simulate, task_probe;
 
 void put_error(struct buffer *buffer, const struct error *error);
 void get_error(struct reader *reader, struct error *error);
