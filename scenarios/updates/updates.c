@@ -9,14 +9,13 @@
 
 const char *const series_names[] = {"checkpoints", "updates", NULL};
 
-static bool is_recording(const char *path)
+static int look_for_mark(const char *path, bool *is_recording, struct error *error)
 {
     struct source file;
-    struct error unused;
-    bool marked = source_open(&file, path, &unused) == ST_OK &&
-                  memcmp(file.start, RECORDING_MAGIC, strlen(RECORDING_MAGIC)) == 0;
+    int status = source_open(&file, path, error);
+    *is_recording = memcmp(file.start, RECORDING_MAGIC, strlen(RECORDING_MAGIC)) == 0;
     source_close(&file);
-    return marked;
+    return status ? FAIL_IN(error, "cannot read %.500s", path) : ST_OK;
 }
 
 /* Arrays go by their names, so that a damaged checkpoint is refused and not passed over. */
@@ -26,18 +25,24 @@ static bool may_hold_updates(const char *path)
     for (size_t i = 0; dot && array_format_at(i); i++)
         if (text_same(dot, array_format_at(i)->extension))
             return true;
-    return is_recording(path);
+    bool is_recording;
+    struct error unused;
+    return look_for_mark(path, &is_recording, &unused) == ST_OK && is_recording;
 }
 
 static int choose_kind(struct updates *updates, struct error *error)
 {
     char *const *names = updates->paths.names;
-    bool recorded = is_recording(names[0]);
-    for (size_t i = 1; i < updates->paths.count; i++)
-        if (is_recording(names[i]) != recorded)
+    for (size_t i = 0; i < updates->paths.count; i++) {
+        bool recorded;
+        if (look_for_mark(names[i], &recorded, error))
+            return error_code(error);
+        const struct updates_kind *kind = recorded ? &updates_recorded : &updates_from_arrays;
+        if (i > 0 && kind != updates->kind)
             return FAIL(error, ST_EINVAL, "%.400s is a recording and %.400s is not; name files of one kind",
-                        names[recorded ? 0 : i], names[recorded ? i : 0]);
-    updates->kind = recorded ? &updates_recorded : &updates_from_arrays;
+                        names[recorded ? i : 0], names[recorded ? 0 : i]);
+        updates->kind = kind;
+    }
     return ST_OK;
 }
 

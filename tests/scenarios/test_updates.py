@@ -156,10 +156,11 @@ def test_a_recording_is_as_the_manual_says(tmp_path):
     (tmp_path / "newer.rec").write_bytes(data[:8] + b"\2" + data[9:])
     assert "a recording of version 2, and this stbench reads version 1" in refusal("newer.rec")
     assert "name files of one kind" in refusal(SAMPLES)
+    (tmp_path / "unjoined.rec").touch()
+    assert "unjoined.rec: it is empty" in refusal("*.rec")
 
 
-def test_an_archive_of_many_arrays_is_opened_once():
-    """Opening it for each array would take minutes."""
+def test_an_archive_of_thousands_of_arrays():
     np.savez("a.npz", **{f"t{i}": np.float32(i) for i in range(4000)})
     assert_same(read("a.npz").steps[0], {f"t{i}": i for i in range(4000)})
 

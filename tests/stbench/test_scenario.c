@@ -121,6 +121,14 @@ START_TEST(paths_are_relative_to_the_file_and_in_set_to_the_working_directory)
 }
 END_TEST
 
+START_TEST(a_node_setting_that_an_impulse_ignores_gets_a_warning)
+{
+    write_text("x.ini", "[workload]\ntype = impulse\n[node 1]\nstep_time = 1s\n");
+    ASSERT_HAS(shell(0, "stbench check x.ini"), "ignores a node's step_time");
+    ck_assert_ptr_null(strstr(shell(0, "stbench check x.ini --set workload.type=walk"), "ignores"));
+}
+END_TEST
+
 START_TEST(paths_sizes_and_fractions_sweep_too)
 {
     shell(0, "seq 9999 >a; seq 8888 >b,c");
@@ -171,6 +179,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_bad_scenario_is_refused_with_place_and_cause_before_anything_is_made, 0,
                         COUNT_OF(faults));
     tcase_add_test(tests, paths_are_relative_to_the_file_and_in_set_to_the_working_directory);
+    tcase_add_test(tests, a_node_setting_that_an_impulse_ignores_gets_a_warning);
     tcase_add_test(tests, paths_sizes_and_fractions_sweep_too);
     tcase_add_loop_test(tests, bad_usage_exits_with_2, 0, COUNT_OF(misuses));
     tcase_add_test(tests, help_and_the_manual_come_from_the_tables);

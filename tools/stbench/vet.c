@@ -265,6 +265,9 @@ static void give_notices(const struct run *run, const struct model *model, struc
             findings->on_hosts ? "" : ", unless [network] emulate = yes");
         findings->network_ignored = true;
     }
+    for (size_t i = 0; model_is_impulse(model) && i < run->network.override_count; i++)
+        if (strcmp(run->overrides[i].key->name, "step_time") == 0)
+            warn_once("an impulse is added at time 0, and ignores a node's step_time", findings);
     if (run_emulates(run) && run->calibration[0])
         warn_once("an emulated run takes the codec's real time, and ignores calibration", findings);
     if (to_seconds(run_duration(run, model) + 1) < (double)model->steps * to_seconds(model->step_time) &&
