@@ -72,9 +72,12 @@ static bool on_addition(void *context, const struct addition *addition)
     return true;
 }
 
-/* The loop's thread must not wait, so news that stbench has no room for is lost. */
+/* Events are those of the first shard's tree. The loop's thread must not wait, so news that stbench has no
+ * room for is lost. */
 static void on_news(void *context, const struct news *news)
 {
+    if (news->shard > 0)
+        return;
     struct meter_news told = {clock_now(), .kind = news->kind};
     text_format(told.address, sizeof told.address, "%s", news->address);
     meter_send(((struct meter *)context)->socket, METER_NEWS, &told, false);

@@ -114,8 +114,7 @@ static bool print_sheet(const struct census *census, enum sheet_format format)
     char name[ADDRESS_TEXT];
     if (format == SHEET_TEXT)
         print_heading(&census->members[0].report);
-    EACH_ANSWER(member, census)
-    {
+    EACH_ANSWER (member, census) {
         for (const struct link_figures *link = member->report.links;
              link < member->report.links + member->report.link_count; link++) {
             sheet_text(&sheet, member->address);
@@ -174,8 +173,7 @@ static void print_metrics(const struct census *census)
     char name[ADDRESS_TEXT];
     for (size_t i = 0; i < COUNT_OF(member_metrics); i++) {
         print_family(&member_metrics[i]);
-        EACH_ANSWER(member, census)
-        {
+        EACH_ANSWER (member, census) {
             const struct report *it = &member->report;
             uint64_t figures[] = {it->members, it->trainers,   it->depth,
                                   it->moves,   it->bytes_sent, it->bytes_received};
@@ -186,8 +184,7 @@ static void print_metrics(const struct census *census)
     }
     for (size_t i = 0; i < LINK_FIGURES; i++) {
         print_family(&link_metrics[i]);
-        EACH_ANSWER(member, census)
-        {
+        EACH_ANSWER (member, census) {
             for (const struct link_figures *link = member->report.links;
                  link < member->report.links + member->report.link_count; link++) {
                 printf("sharedtensor_%s", link_metrics[i].name);

@@ -239,10 +239,11 @@ static bool is_over(const struct conductor *conductor, st_time t)
     return over || conductor->loss.code;
 }
 
-static bool all_have_reported(const struct conductor *conductor)
+/* Of those that are left. */
+static bool all_have_said(const struct conductor *conductor, unsigned kind)
 {
     for (size_t node = 0; node < conductor->nodes; node++)
-        if (conductor->players[node].said != NODE_RESULT && conductor->fleet->lanes[node].host)
+        if (conductor->players[node].said != kind && conductor->fleet->lanes[node].host)
             return false;
     return true;
 }
@@ -255,7 +256,7 @@ static int play(struct conductor *conductor, struct audience audience, struct er
     emulator_set_origin(&conductor->emulator, conductor->origin);
     for (size_t node = 0; node < conductor->nodes; node++)
         send_time(conductor, node, NODE_START, conductor->origin + conductor->players[node].host->offset);
-    while (!all_have_reported(conductor)) {
+    while (!all_have_said(conductor, NODE_PLAYED)) {
         if (hear(conductor, clock_now() + LOOK_EVERY, error))
             return error_code(error);
         st_time t = clock_now() - conductor->origin;
@@ -266,6 +267,16 @@ static int play(struct conductor *conductor, struct audience audience, struct er
         for (size_t node = 0; node < conductor->nodes; node++)
             send_time(conductor, node, NODE_FINISH, later(0, t + conductor->lead_time));
     }
+    return ST_OK;
+}
+
+static int collect(struct conductor *conductor, struct error *error)
+{
+    for (size_t node = 0; node < conductor->nodes; node++)
+        fleet_send(conductor->fleet, node, NODE_REPORT, NULL);
+    while (!all_have_said(conductor, NODE_RESULT))
+        if (hear(conductor, NEVER, error))
+            return error_code(error);
     return ST_OK;
 }
 
@@ -309,7 +320,7 @@ int conduct_run(struct fleet *fleet, const struct sweep *sweep, size_t index, st
         conductor.witnesses[node] = (struct witness){BRIEF_BUCKETS, .testimony = testimony_empty()};
     if (status || fleet_align(fleet, error) || start_tasks(&conductor, sweep->combinations[index], error) ||
         launch(&conductor, error) || join(&conductor, error) || settle(&conductor, error) ||
-        play(&conductor, audience, error) || conclude(&conductor, error))
+        play(&conductor, audience, error) || collect(&conductor, error) || conclude(&conductor, error))
         status = error_code(error);
     fleet_stop(fleet);
     if (emulator_stop(&conductor.emulator, error))

@@ -19,6 +19,8 @@ enum {
     NODE_BRIEF,  /* an entry of the brief log */
     NODE_DONE,   /* whether it has no steps left */
     NODE_FINISH, /* the time of the last reading */
+    NODE_PLAYED, /* it has taken that */
+    NODE_REPORT,
     NODE_RESULT, /* its log and its testimony */
 };
 

@@ -29,20 +29,20 @@ int fleet_init(struct fleet *fleet, size_t count, struct error *error)
     if (!fleet->hosts || !fleet->lanes || !fleet->watched)
         return FAIL_NO_MEMORY(error);
     fleet->count = count;
-    EACH_HOST(host, fleet)
-    *host = (struct fleet_host){.slots = 1, .conduit = {.in = -1, .out = -1}};
+    EACH_HOST (host, fleet)
+        *host = (struct fleet_host){.slots = 1, .conduit = {.in = -1, .out = -1}};
     return ST_OK;
 }
 
 void fleet_close(struct fleet *fleet)
 {
     struct error unused;
-    EACH_HOST(host, fleet)
-    conduit_close(&host->conduit);
+    EACH_HOST (host, fleet)
+        conduit_close(&host->conduit);
     st_time deadline = clock_now() + FAREWELL;
-    EACH_HOST(host, fleet)
-    if (host->child > 0)
-        process_end_group(host->child, deadline, &unused);
+    EACH_HOST (host, fleet)
+        if (host->child > 0)
+            process_end_group(host->child, deadline, &unused);
     free(fleet->hosts);
     free(fleet->lanes);
     free(fleet->watched);
@@ -69,9 +69,9 @@ int fleet_greet(struct fleet_host *host, struct reader hello, size_t *rank, stru
 
 bool fleet_is_confined(const struct fleet *fleet)
 {
-    EACH_HOST(host, fleet)
-    if (!ip_is_loopback(host->ip))
-        return false;
+    EACH_HOST (host, fleet)
+        if (!ip_is_loopback(host->ip))
+            return false;
     return true;
 }
 
@@ -79,15 +79,13 @@ bool fleet_is_confined(const struct fleet *fleet)
 int fleet_settle(struct fleet *fleet, struct error *error)
 {
     const char *us = NULL;
-    EACH_HOST(host, fleet)
-    {
+    EACH_HOST (host, fleet) {
         fleet->slots += host->slots;
         us = us || !host->sees_us_at[0] || ip_is_loopback(host->sees_us_at) ? us : host->sees_us_at;
         if (!host->ip[0] && ip_of_name(host->alias, host->ip, error))
             return FAIL_IN(error, "%s", host->name);
     }
-    EACH_HOST(host, fleet)
-    {
+    EACH_HOST (host, fleet) {
         if (ip_is_loopback(host->ip) || strcmp(host->ip, host->alias) == 0)
             host->alias[0] = '\0';
         if (us && ip_is_loopback(host->ip))
@@ -100,9 +98,9 @@ struct fleet_host *fleet_place(const struct fleet *fleet, size_t slot)
 {
     slot %= fleet->slots;
     for (size_t round = 0;; round++)
-        EACH_HOST(host, fleet)
-    if (host->slots > round && slot-- == 0)
-        return host;
+        EACH_HOST (host, fleet)
+            if (host->slots > round && slot-- == 0)
+                return host;
 }
 
 static void turn(struct fleet *fleet, st_time deadline)
@@ -167,10 +165,11 @@ int fleet_ask(struct fleet *fleet, struct fleet_host *host, struct message *answ
     return ST_OK;
 }
 
+/* One turn comes first, so that hosts hear the heartbeat also where nothing ever has to wait. */
 int fleet_drain(struct fleet *fleet, struct error *error)
 {
-    EACH_HOST(host, fleet)
-    {
+    turn(fleet, 0);
+    EACH_HOST (host, fleet) {
         struct message unused;
         while (conduit_backlog(&host->conduit) > MOST_QUEUED_BYTES && !host->conduit.failure.code &&
                !interruption_signal())
@@ -201,13 +200,12 @@ static void hear_time(struct fleet_host *host, struct reader answer)
 /* A host that is lost fails only the runs that need it. */
 int fleet_align(struct fleet *fleet, struct error *error)
 {
-    EACH_HOST(host, fleet)
-    host->rtt = NEVER;
+    EACH_HOST (host, fleet)
+        host->rtt = NEVER;
     for (size_t i = 0; i < CLOCK_QUESTIONS; i++) {
-        EACH_HOST(host, fleet)
-        ask_time(host);
-        EACH_HOST(host, fleet)
-        {
+        EACH_HOST (host, fleet)
+            ask_time(host);
+        EACH_HOST (host, fleet) {
             struct message answer;
             if (fleet_ask(fleet, host, &answer, error) == ST_OK && answer.kind == SAY_TIME)
                 hear_time(host, answer.body);
@@ -254,9 +252,9 @@ static bool take_from_task(struct fleet *fleet, struct fleet_host *host, struct 
 
 static bool take_any(struct fleet *fleet, struct message *message)
 {
-    EACH_HOST(host, fleet)
-    if (take_from_task(fleet, host, message))
-        return true;
+    EACH_HOST (host, fleet)
+        if (take_from_task(fleet, host, message))
+            return true;
     for (size_t i = 0; i < fleet->lanes_used; i++) {
         struct lane *lane = &fleet->lanes[i];
         if (lane->host && lane->host->conduit.failure.code) {
@@ -284,8 +282,8 @@ int fleet_await(struct fleet *fleet, struct message *message, st_time deadline, 
 void fleet_stop(struct fleet *fleet)
 {
     struct message unused;
-    EACH_HOST(host, fleet)
-    conduit_send(&host->conduit, STOP_TASKS, 0, NULL);
+    EACH_HOST (host, fleet)
+        conduit_send(&host->conduit, STOP_TASKS, 0, NULL);
     for (size_t lane = 0; lane < fleet->lanes_used; lane++)
         while (fleet->lanes[lane].host && !interruption_signal())
             if (!take_any(fleet, &unused))

@@ -7,7 +7,10 @@
 struct cursor {
     struct reader log, losses;
     struct log_entry entry;
-    double overshoot; /* the furthest since the previous sample that counted */
+
+    /* Since the previous sample that counted: */
+    double overshoot; /* the furthest */
+    double loss;      /* the latest, or NaN. Few samples have one, so none may be lost with its sample */
 };
 
 struct merger {
@@ -22,9 +25,10 @@ static void rewind_all(struct merger *merger)
 {
     for (size_t node = 0; node < merger->nodes; node++) {
         const struct witness *witness = &merger->witnesses[node];
-        merger->cursors[node] = (struct cursor){
-            reader_of(witness->log.data, witness->log.size),
-            reader_of(witness->testimony.losses.data, witness->testimony.losses.size), .entry.due_t = -1};
+        merger->cursors[node] =
+            (struct cursor){reader_of(witness->log.data, witness->log.size),
+                            reader_of(witness->testimony.losses.data, witness->testimony.losses.size),
+                            .entry.due_t = -1, .loss = NAN};
     }
 }
 
@@ -35,6 +39,7 @@ static bool step(struct cursor *cursor, size_t width)
         return false;
     if (reading->present && cursor->losses.left > 0)
         reading->loss = get_double(&cursor->losses);
+    cursor->loss = isnan(reading->loss) && reading->present ? cursor->loss : reading->loss;
     cursor->overshoot = fmax(cursor->overshoot, reading->overshoot);
     return true;
 }
@@ -83,13 +88,14 @@ static void record_node(struct merger *merger, st_time t, size_t node, const str
     sketch_combine(&wrong, -1, truth);
     struct measure measure = {folded_norm(wrong, merger->width),
                               cursor->overshoot,
-                              reading->loss,
+                              cursor->loss,
                               reading->bytes_sent,
                               reading->repair_bytes,
                               reading->hash};
     recorder_measure(merger->recorder, node, &measure);
     trace(merger, t, node, truth);
     cursor->overshoot = 0;
+    cursor->loss = NAN;
 }
 
 static void record(struct merger *merger, bool last)
@@ -131,15 +137,16 @@ static double bytes_by(const struct buffer *sends, st_time t)
     return count > 0 ? (double)marks[count - 1].bytes_sent : 0;
 }
 
-/* Each node has watched its own distance from an impulse, frame by frame. */
+/* Each node has watched its own distance from an impulse, frame by frame, and on past the last sample. */
 static void time_impulse(const struct merger *merger)
 {
     struct results *results = &merger->recorder->results;
     st_time reached_t = 0;
     for (size_t node = 0; node < merger->nodes; node++)
         reached_t = later(reached_t, merger->witnesses[node].testimony.reached_t);
-    results->time_to_target = reached_t == NEVER ? NAN : to_seconds(reached_t);
-    results->bytes_to_target = reached_t == NEVER ? NAN : 0;
+    bool in_time = reached_t <= merger->recorder->now;
+    results->time_to_target = in_time ? to_seconds(reached_t) : NAN;
+    results->bytes_to_target = in_time ? 0 : NAN;
     for (size_t node = 0; node < merger->nodes; node++)
         results->bytes_to_target += bytes_by(&merger->witnesses[node].testimony.sends, reached_t);
 }

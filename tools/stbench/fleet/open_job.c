@@ -17,15 +17,24 @@
 /* For all ranks to have started. */
 #define PATIENCE (120 * SECOND)
 #define REDIAL_EVERY (100 * MILLISECOND)
+#define LOOK_EVERY (10 * MILLISECOND)
 
-/* Those that have connected and not yet proved themselves. The oldest makes room. */
-enum { CALLERS = 256, CONTROL_SLOT = 1 };
+/* Room for callers that are no ranks, beside one place for each rank. After that the oldest makes room. */
+enum { STRANGERS = 64, CONTROL_SLOT = 1 };
 
 struct meeting {
     const struct job *job;
     char address[LAUNCHER_ADDRESS_TEXT];
     struct tls_key *key;
     char advice[PATH_MAX + 200]; /* for a rank whose key is another */
+};
+
+/* Those that have connected and not yet proved themselves. */
+struct lobby {
+    int listener;
+    size_t places;
+    struct conduit *callers;
+    struct pollfd *watched; /* the listener, and then two for each place */
 };
 
 /* A cluster's homes are usually shared, and then the first rank to come makes the key for all. */
@@ -81,13 +90,14 @@ static int dial(const struct meeting *meeting, struct conduit *conduit, struct e
     return conduit->proved ? ST_OK : FAIL(error, ST_ENETWORK, "%.300s does not let it in", meeting->address);
 }
 
+/* A launcher signals only its own child, so this passes the signal on. */
 static int await_coordinator(pid_t coordinator)
 {
     int status = 0;
-    do {
-        if (interruption_signal())
-            kill(coordinator, interruption_signal());
-    } while (waitpid(coordinator, &status, 0) < 0 && errno == EINTR);
+    for (bool told = false; waitpid(coordinator, &status, WNOHANG) == 0;) {
+        told = told || (interruption_signal() && kill(coordinator, interruption_signal()) == 0);
+        clock_sleep_until(clock_now() + LOOK_EVERY);
+    }
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
@@ -148,43 +158,45 @@ static int fail_to_gather(const struct fleet *fleet, const struct meeting *meeti
 }
 
 /* A caller with another key is probably a rank that has given up, so the rest get little more time. */
-static int gather(struct fleet *fleet, const struct meeting *meeting, int listener, struct conduit *callers,
+static int gather(struct fleet *fleet, const struct meeting *meeting, const struct lobby *lobby,
                   struct error *error)
 {
-    struct pollfd watched[2 * CALLERS + 1];
+    struct conduit *callers = lobby->callers;
+    struct pollfd *watched = lobby->watched;
     st_time deadline = clock_now() + PATIENCE;
     error->code = ST_OK;
     for (size_t present = 0, accepted = 0, refused = 0; present < fleet->count && !error->code;) {
         if (clock_now() >= deadline || interruption_signal())
             return fail_to_gather(fleet, meeting, refused, error);
-        watched[0] = (struct pollfd){listener, POLLIN, 0};
-        for (size_t i = 0; i < CALLERS; i++)
+        watched[0] = (struct pollfd){lobby->listener, POLLIN, 0};
+        for (size_t i = 0; i < lobby->places; i++)
             conduit_watch(&callers[i], &watched[1 + 2 * i]);
-        poll_until(watched, COUNT_OF(watched), deadline);
-        for (size_t i = 0; i < CALLERS && !error->code; i++) {
+        poll_until(watched, 1 + 2 * lobby->places, deadline);
+        for (size_t i = 0; i < lobby->places && !error->code; i++) {
             conduit_serve(&callers[i], &watched[1 + 2 * i]);
             present += admit(fleet, &callers[i], error);
             if (callers[i].failure.code == ST_EMISMATCH && refused++ == 0)
                 deadline = earlier(deadline, clock_now() + 10 * SECOND);
         }
         if (watched[0].revents)
-            accept_caller(meeting, listener, &callers[accepted++ % CALLERS]);
+            accept_caller(meeting, lobby->listener, &callers[accepted++ % lobby->places]);
     }
     return error->code;
 }
 
 static int coordinate(struct fleet *fleet, const struct meeting *meeting, int listener, struct error *error)
 {
-    struct conduit *callers = calloc(CALLERS, sizeof *callers);
-    if (!callers)
-        return FAIL_NO_MEMORY(error);
-    for (size_t i = 0; i < CALLERS; i++)
-        callers[i].in = callers[i].out = -1;
-    bool failed =
-        fleet_init(fleet, meeting->job->size, error) || gather(fleet, meeting, listener, callers, error);
-    for (size_t i = 0; i < CALLERS; i++)
-        conduit_close(&callers[i]);
-    free(callers);
+    size_t places = meeting->job->size + STRANGERS;
+    struct lobby lobby = {listener, places, calloc(places, sizeof *lobby.callers),
+                          calloc(1 + 2 * places, sizeof *lobby.watched)};
+    for (size_t i = 0; lobby.callers && i < places; i++)
+        lobby.callers[i].in = lobby.callers[i].out = -1;
+    bool failed = (lobby.callers && lobby.watched ? ST_OK : FAIL_NO_MEMORY(error)) ||
+                  fleet_init(fleet, meeting->job->size, error) || gather(fleet, meeting, &lobby, error);
+    for (size_t i = 0; lobby.callers && i < places; i++)
+        conduit_close(&lobby.callers[i]);
+    free(lobby.callers);
+    free(lobby.watched);
     close(listener);
     fleet->launcher = meeting->job->launcher;
     return failed ? error_code(error) : fleet_settle(fleet, error);

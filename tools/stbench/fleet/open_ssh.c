@@ -9,7 +9,6 @@
 #include "backends/clock.h"
 #include "tools/stbench/fleet/fleet.h"
 #include "tools/stbench/fleet/sockets.h"
-#include "tools/stbench/fleet/sockets.h"
 #include "tools/stbench/interruption.h"
 #include "tools/stbench/process.h"
 
@@ -47,6 +46,7 @@ static _Noreturn void become_ssh(const char *ssh, const char *host, int socket)
     text_format(script, sizeof script, ssh ? "exec %s" SSH_OPTIONS : WITHOUT_SSH, ssh);
     write_remote_command(&command);
     signal(SIGPIPE, SIG_DFL);
+    process_outlast_parent();
     if (!command.failed && setsid() >= 0 && dup2(socket, STDIN_FILENO) >= 0 &&
         dup2(socket, STDOUT_FILENO) >= 0)
         execl("/bin/sh", "sh", "-c", script, "sh", host, (char *)command.data, (char *)NULL);

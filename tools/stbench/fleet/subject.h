@@ -76,6 +76,7 @@ struct subject {
     /* At each sample from t = 0 on, the same moments on all nodes. `reading` holds the previous one. */
     int (*read)(void *self, st_time t, bool last, struct reading *reading, struct error *error);
 
+    /* Once all nodes have taken their last reading. */
     int (*finish)(void *self, struct testimony *testimony, struct error *error);
 
     /* Leaves nothing running. The process may instead be killed at any moment. */

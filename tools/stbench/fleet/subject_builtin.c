@@ -2,13 +2,9 @@
  * knows no truth, and serves for the losses and the events. */
 #include <stdlib.h>
 
-#include "backends/clock.h"
 #include "tools/stbench/fleet/conduit.h"
 #include "tools/stbench/fleet/subject.h"
 #include "tools/stbench/local.h"
-
-/* For the other nodes to have taken their last reading, before they lose this one. */
-#define LINGER (50 * MILLISECOND)
 
 struct builtin {
     const struct briefing *briefing;
@@ -166,7 +162,6 @@ static int finish(void *context, struct testimony *testimony, struct error *erro
     local_record_news(&self->local);
     testify_to_events(self, &testimony->events);
     testimony->reached_t = self->post->reached_at;
-    clock_sleep_until(clock_now() + LINGER);
     local_stop_nodes(&self->local);
     put_bytes(&testimony->sends, self->post->sends, self->post->send_count * sizeof *self->post->sends);
 

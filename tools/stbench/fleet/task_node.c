@@ -4,12 +4,11 @@
 
 #include "backends/clock.h"
 #include "tools/stbench/backend.h"
+#include "tools/stbench/fleet/cadence.h"
 #include "tools/stbench/fleet/conduct.h"
 #include "tools/stbench/fleet/log.h"
 
 #define TEND_EVERY (50 * MILLISECOND)
-
-enum { DENSE_SAMPLES = 1024 };
 
 struct keeper {
     struct assignment *assignment;
@@ -193,26 +192,29 @@ static int await_start(struct keeper *keeper, struct error *error)
     return error_code(error);
 }
 
-/* Nobody knows how long a command will take, so its samples grow sparser, and the log only slowly longer. */
-static st_time sample_after(const struct run *run, st_time t)
-{
-    st_time spacing = run->sample;
-    while (run_is_command(run) && run->duration == 0 && t / spacing >= DENSE_SAMPLES)
-        spacing *= 2;
-    return (t / spacing + 1) * spacing;
-}
-
-/* Samples that this host is too slow for are skipped. The first is taken ahead of time, as nothing moves. */
+/* The first sample is taken ahead of time, as nothing moves. */
 static int play(struct keeper *keeper, struct error *error)
 {
+    struct cadence cadence = {0};
     keeper->finish_t = keeper->run.duration > 0 ? keeper->run.duration : NEVER;
     if (keeper->subject->start(keeper->self, keeper->origin, error) || take_reading(keeper, 0, error))
         return error_code(error);
     for (st_time due_t = 0; due_t != keeper->finish_t;) {
-        due_t = sample_after(&keeper->run, later(due_t, now_t(keeper)));
+        due_t = cadence_next(&cadence, &keeper->run, due_t, now_t(keeper));
         if (wait_for_sample(keeper, &due_t, error) || take_reading(keeper, due_t, error))
             return error_code(error);
     }
+    return ST_OK;
+}
+
+/* A slower node may still be at its last reading, which must see neither this one go nor its log pass. */
+static int await_the_rest(struct keeper *keeper, struct error *error)
+{
+    struct message order = {0};
+    say(keeper, NODE_PLAYED);
+    while (order.kind != NODE_REPORT)
+        if (await_order(keeper, NEVER, &order, error))
+            return error_code(error);
     return ST_OK;
 }
 
@@ -238,7 +240,8 @@ static int keep_node(struct assignment *assignment, struct error *error)
     keeper->log.width = SKETCH_BUCKETS;
     keeper->brief.width = BRIEF_BUCKETS;
     bool failed = read_orders(keeper, error) || launch(keeper, error) || join(keeper, error) ||
-                  await_start(keeper, error) || play(keeper, error) || report(keeper, error);
+                  await_start(keeper, error) || play(keeper, error) || await_the_rest(keeper, error) ||
+                  report(keeper, error);
     if (keeper->self)
         keeper->subject->close(keeper->self);
     if (keeper->home_holder >= 0)
