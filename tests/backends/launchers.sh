@@ -47,7 +47,9 @@ sweeps() {
 
 under_mpirun() {
     local -n mpirun=$mode
-    prints 3 "$mode [0-2] of 3" "${mpirun[@]}" -n 3 "$ranks" auto &
+
+    # Two jobs at once. Each mpirun tidies its temporary folder, so they do not share one.
+    TMPDIR=$(mktemp -d) prints 3 "$mode [0-2] of 3" "${mpirun[@]}" -n 3 "$ranks" auto &
     prints 2 "$mode [01] of 2" "${mpirun[@]}" -n 2 "$ranks" auto
     wait $!
 
