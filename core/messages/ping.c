@@ -45,9 +45,10 @@ static void note_probe(struct link *link, st_time delay, st_time telling)
 {
     struct ping *ping = &link->ping;
     bool second = ping->padding > FIRST_PADDING && ping->padding <= SECOND_PADDING && ping->alone;
-    size_t bytes = second ? ping->padding - FIRST_PADDING : ping->padding;
-    st_time taken = second ? delay - ping->first_delay : delay;
-    double rate = (double)bytes / to_seconds(later(taken, telling));
+    st_time taken = delay - ping->first_delay;
+    double rate = (double)ping->padding / to_seconds(later(delay, telling));
+    if (second)
+        rate = fmin(rate, (double)(ping->padding - FIRST_PADDING) / to_seconds(later(taken, telling)));
     link->window.rate = second && taken >= telling ? rate : fmax(link->window.rate, rate);
     if (ping->padding == FIRST_PADDING)
         ping->first_delay = later(0, delay);
@@ -85,7 +86,12 @@ int pong_receive(struct link *link, struct reader *body, st_time now, struct err
     if (ping->sent_at == NEVER)
         return FAIL(error, ST_EPROTOCOL, "no ping is waiting");
 
-    if (ping->padding > 0) {
+    bool again = ping->padding > 0 && now - ping->sent_at < link->window.least_rtt / 2;
+    if (again) { /* the bare ping was held up, so nothing can be measured against it */
+        window_saw_idle_rtt(&link->window, now - ping->sent_at);
+        ping->padding = 0;
+        ping->probed = false;
+    } else if (ping->padding > 0) {
         ping->padding = take_probe(link, (st_time)(one_way - ping->one_way));
     } else if (ping->alone) {
         window_saw_idle_rtt(&link->window, now - ping->sent_at);
@@ -93,7 +99,7 @@ int pong_receive(struct link *link, struct reader *body, st_time now, struct err
         ping->padding = !ping->probed && link->node->table->elements > FIRST_PADDING / 4 ? FIRST_PADDING : 0;
         ping->probed = true;
     }
-    ping->due = ping->padding > 0;
+    ping->due = again || ping->padding > 0;
     ping->sent_at = NEVER;
     return ST_OK;
 }

@@ -58,6 +58,24 @@ START_TEST(a_shapers_burst_is_not_taken_for_its_rate)
 }
 END_TEST
 
+/* Whichever of a new link's pings it strikes. */
+START_TEST(an_outage_while_a_link_is_measured_does_not_swell_its_window)
+{
+    struct rig rig = {{2, 0, 40 * MILLISECOND, 0, 1e6}, .sizes = {1 << 17}};
+    rig_create(&rig);
+    sim_dial(rig.sim, 1, 0);
+    rig_run(&rig, 0.14 + 0.04 * _i);
+    sim_cut(rig.sim, 0, 1);
+    rig_run(&rig, 1);
+    sim_heal(rig.sim);
+    rig_run(&rig, 2);
+    rig_add(&rig, 1, 0, gaussian_floats(1 << 17, 1, 1));
+    rig_run(&rig, 0.05);
+    ASSERT_AT_MOST((double)rig.sim->network.stations[1].undelivered, 40000);
+    rig_end(&rig);
+}
+END_TEST
+
 static const struct {
     const char *distribution;
     double target, bits;
@@ -265,6 +283,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_link_is_kept_full_with_little_more_than_its_product_in_flight, 0,
                         COUNT_OF(paths));
     tcase_add_loop_test(tests, a_shapers_burst_is_not_taken_for_its_rate, 0, 3);
+    tcase_add_loop_test(tests, an_outage_while_a_link_is_measured_does_not_swell_its_window, 0, 10);
     tcase_add_loop_test(tests, auto_is_near_the_shannon_limit, 0, COUNT_OF(budgets));
     tcase_add_loop_test(tests, auto_spends_more_bits_a_pass_on_a_faster_link, 0, 3);
     tcase_add_test(tests, tensors_of_any_size_converge_together);
