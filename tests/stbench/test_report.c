@@ -145,6 +145,15 @@ START_TEST(a_missing_gnuplot_loses_only_its_own_figures)
 }
 END_TEST
 
+START_TEST(gnuplot_is_heard_only_when_it_fails)
+{
+    shell(0, TINY "--no-plot --set engine.codec=raw; mkdir bin; printf '#!/bin/sh\\necho grumble >&2; exit "
+                  "$CODE' >bin/gnuplot; chmod +x bin/gnuplot");
+    ck_assert_ptr_null(strstr(shell(0, "CODE=0 PATH=$PWD/bin:$PATH stbench plot"), "grumble"));
+    ASSERT_HAS(shell(1, "CODE=1 PATH=$PWD/bin:$PATH stbench plot"), "error-time.gp: grumble");
+}
+END_TEST
+
 START_TEST(a_page_that_cannot_be_written_leaves_the_earlier_one)
 {
     shell(0, TINY "--no-plot; cp -r results before");
@@ -187,6 +196,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, odd_names_stay_text);
     tcase_add_test(tests, bytes_that_are_not_text_reach_no_terminal_or_page);
     tcase_add_test(tests, a_missing_gnuplot_loses_only_its_own_figures);
+    tcase_add_test(tests, gnuplot_is_heard_only_when_it_fails);
     tcase_add_test(tests, a_page_that_cannot_be_written_leaves_the_earlier_one);
     tcase_add_test(tests, only_a_terminal_gets_a_progress_bar_and_colour);
     tcase_add_test(tests, every_command_has_help_an_example_and_a_place_in_the_manual);

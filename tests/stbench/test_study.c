@@ -272,6 +272,10 @@ START_TEST(a_baseline_is_no_recommendation_and_a_method_is_spelt_out)
     ASSERT_HAS(output, "period=2; these are for your training loop");
     ASSERT_HAS(output, "Runner-up    auto (method=async), with a final loss of 4.000, is 1.000 behind");
     ck_assert_ptr_null(strstr(output, "error alone"));
+
+    update("UPDATE run SET final_loss = 0.01234 * id");
+    ASSERT_HAS(shell(0, "stbench compare"), " 0.0247 ");
+    ASSERT_HAS(shell(0, "stbench compare --runs"), " 0.0247 ");
 }
 END_TEST
 

@@ -4,9 +4,11 @@
 #include <limits.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "scenarios/text_file.h"
 #include "tools/stbench/files.h"
 #include "tools/stbench/store.h"
 
@@ -65,26 +67,44 @@ void figure_quote(struct figure *figure, const char *text)
     fputc('\'', figure->script);
 }
 
-static int render(const char *folder, const char *name, struct error *error)
+/* Returns 0 or an errno. */
+static int start_gnuplot(pid_t *child, const char *folder, char *script, int complaints)
 {
-    char script[64];
-    text_format(script, sizeof script, "%s.gp", name);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addchdir_np(&actions, folder);
+    if (complaints >= 0)
+        posix_spawn_file_actions_adddup2(&actions, complaints, STDERR_FILENO);
     setenv("LC_ALL", "C.UTF-8", 1); /* the scripts are UTF-8, whatever the user's locale is */
-    pid_t child;
     int status =
-        posix_spawnp(&child, "gnuplot", &actions, NULL, (char *[]){"gnuplot", "-d", script, NULL}, environ);
+        posix_spawnp(child, "gnuplot", &actions, NULL, (char *[]){"gnuplot", "-d", script, NULL}, environ);
     posix_spawn_file_actions_destroy(&actions);
-    if (status)
+    return status;
+}
+
+/* It warns of such things as a flat line, so what it says is passed on only if it fails. */
+static int render(const char *folder, const char *name, struct error *error)
+{
+    char script[64], said[400] = "";
+    text_format(script, sizeof script, "%s.gp", name);
+    pid_t child;
+    int complaints = memfd_create("gnuplot", MFD_CLOEXEC), status = 0;
+    int unstarted = start_gnuplot(&child, folder, script, complaints);
+    while (!unstarted && waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    if (complaints >= 0) {
+        off_t last_part = lseek(complaints, 0, SEEK_END) - (off_t)(sizeof said - 1);
+        if (pread(complaints, said, sizeof said - 1, last_part > 0 ? last_part : 0) > 0)
+            text_make_printable(said);
+        close(complaints);
+    }
+    if (unstarted)
         return FAIL(
             error, ST_EINVAL,
             "cannot start gnuplot (%s); install it, on Debian as gnuplot-nox, then run `stbench plot`",
-            strerror(status));
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
-        continue;
-    return status ? FAIL(error, ST_EINVAL, "gnuplot failed on %.800s/%s", folder, script) : ST_OK;
+            strerror(unstarted));
+    return status ? FAIL(error, ST_EINVAL, "gnuplot failed on %.500s/%s: %s", folder, script, text_trim(said))
+                  : ST_OK;
 }
 
 static const struct {

@@ -43,8 +43,16 @@ static const char *with_prefix(double amount, const char *unit, char out[LOOK_TE
     return out;
 }
 
+enum look look_for(enum look look, double number)
+{
+    if (look != LOOK_LOSS)
+        return look;
+    return number == 0 || (fabs(number) >= 0.1 && fabs(number) < 1e6) ? LOOK_FIXED : LOOK_SHORT;
+}
+
 const char *look_of(enum look look, double number, char out[LOOK_TEXT_BYTES])
 {
+    look = look_for(look, number);
     if (isnan(number))
         return "";
     if (look == LOOK_YES_NO)

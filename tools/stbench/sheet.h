@@ -15,6 +15,7 @@ enum look {
     LOOK_WHOLE,
     LOOK_FIXED,
     LOOK_SHORT,
+    LOOK_LOSS, /* fixed, or short where three decimals would say too little or too much */
     LOOK_BYTES,
     LOOK_RATE,
     LOOK_SECONDS,
@@ -42,6 +43,9 @@ void sheet_number(struct sheet *sheet, double number);  /* NaN is empty */
 bool sheet_finish(struct sheet *sheet, enum sheet_format format);
 
 enum { LOOK_TEXT_BYTES = 32 };
+
+/* What LOOK_LOSS comes to for a number. Any other look stays as it is. */
+enum look look_for(enum look look, double number);
 
 const char *look_of(enum look look, double number, char out[LOOK_TEXT_BYTES]);
 void json_string(const char *text, FILE *out);

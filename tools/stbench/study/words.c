@@ -4,7 +4,7 @@ enum { NAMED_RIVALS = 3 };
 
 const struct metric_words metric_words[METRICS] = {
     [FINAL_LOSS] = {"final_loss", "final loss", "final loss", "The mean over live nodes, at their last step",
-                    LOOK_FIXED},
+                    LOOK_LOSS},
     [TIME_TO_TARGET] = {"time_to_target", "to target", "time to the target",
                         "Until every live node is at the target for good", LOOK_SECONDS},
     [FINAL_ERROR] = {"final_error", "final error", "final error",
@@ -26,14 +26,14 @@ const struct metric_words metric_words[METRICS] = {
                    "Whether all live replicas ended with the same bits", LOOK_YES_NO},
 };
 
-/* Where three decimals would say too little or too much, there are three digits instead. */
+/* The interval looks as its mean does. A very short time gets digits rather than decimals. */
 const char *words_for_estimate(struct estimate estimate, enum metric metric, char out[PHRASE])
 {
     char mean[LOOK_TEXT_BYTES], half[LOOK_TEXT_BYTES];
-    enum look look = metric_words[metric].look;
+    enum look look = look_for(metric_words[metric].look, estimate.mean);
     double size = fabs(estimate.mean);
-    bool by_digits = (look == LOOK_FIXED || look == LOOK_SECONDS) && size > 0 && (size < 0.01 || size >= 1e6);
-    const char *unit = by_digits && look == LOOK_SECONDS ? " s" : "";
+    bool by_digits = look == LOOK_SECONDS && size > 0 && size < 0.01;
+    const char *unit = by_digits ? " s" : "";
     look = by_digits ? LOOK_SHORT : look;
     text_format(out, PHRASE, "%s%s", look_of(look, estimate.mean, mean), unit);
     if (estimate.half > 0 || (estimate.half == 0 && size > 0))
