@@ -62,6 +62,18 @@ void put_text(struct buffer *buffer, const char *text)
     put_bytes(buffer, text, strlen(text));
 }
 
+void put_double(struct buffer *buffer, double x)
+{
+    put_bytes(buffer, &x, sizeof x);
+}
+
+void put_buffer(struct buffer *buffer, const struct buffer *part)
+{
+    put_varint(buffer, part->size);
+    put_bytes(buffer, part->data, part->size);
+    buffer->failed |= part->failed;
+}
+
 const uint8_t *get_bytes(struct reader *reader, size_t size)
 {
     if (reader->failed || size > reader->left) {
@@ -116,6 +128,28 @@ void get_text(struct reader *reader, char *out, size_t size)
     }
     memcpy(out, bytes, length);
     out[length] = '\0';
+}
+
+double get_double(struct reader *reader)
+{
+    uint64_t bits = get_u64(reader);
+    double x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+struct reader get_part(struct reader *reader)
+{
+    size_t size = get_varint(reader, reader->left);
+    const uint8_t *bytes = get_bytes(reader, size);
+    return reader_of(bytes, bytes ? size : 0);
+}
+
+void get_buffer(struct reader *reader, struct buffer *part)
+{
+    struct reader bytes = get_part(reader);
+    put_bytes(part, bytes.at, bytes.left);
+    reader->failed |= part->failed;
 }
 
 uint64_t hash_bytes(const void *bytes, size_t size)

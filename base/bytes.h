@@ -21,7 +21,9 @@ void buffer_free(struct buffer *buffer);
 void put_bytes(struct buffer *buffer, const void *bytes, size_t size);
 void put_varint(struct buffer *buffer, uint64_t number);
 void put_u64(struct buffer *buffer, uint64_t number);
+void put_double(struct buffer *buffer, double x);
 void put_text(struct buffer *buffer, const char *text);
+void put_buffer(struct buffer *buffer, const struct buffer *part); /* its bytes, after their count */
 
 struct reader {
     const uint8_t *at;
@@ -48,9 +50,14 @@ uint64_t get_u64(struct reader *reader);
 
 /* Fails on NaN and infinity. */
 float get_float(struct reader *reader);
+double get_double(struct reader *reader); /* does not */
 
 /* Fails on text that does not fit or that holds a zero byte. */
 void get_text(struct reader *reader, char *out, size_t size);
+
+/* What put_buffer wrote: in place, or appended to `part`. */
+struct reader get_part(struct reader *reader);
+void get_buffer(struct reader *reader, struct buffer *part);
 
 enum { VARINT_MAX_BYTES = 10 };
 

@@ -67,6 +67,7 @@ eventually() {
 }
 listens() { ip netns exec "$1" ss -Hltn | grep -q :22; }
 connected() { (($(ip netns exec "${hosts[1]}" ss -Htn dst 10.98.0.1 | wc -l) > 0)); }
+has_paused() { ip netns pids "${hosts[1]}" | xargs ps -o stat= -p | grep T >/dev/null; }
 is_clean() {
     [[ $(ip netns pids "${hosts[0]}") == "${daemons[0]}" && $(ip netns pids "${hosts[1]}") == "${daemons[1]}" &&
         -z $(find "$work"/tmp? -mindepth 1) ]]
@@ -116,9 +117,8 @@ wait $! && fail "Ctrl-C should not count as success"
 expect "SELECT status FROM runs WHERE batch = 3" interrupted
 eventually is_clean
 
-"${run[@]}" --set run.duration=60s &
-eventually connected
-sleep 2
+"${run[@]}" --set run.duration=60s --set 'faults.1s=pause 1 50s' &
+eventually has_paused
 ip netns pids "${hosts[1]}" | xargs kill -9
 wait $! && fail "a partial run should not count as success"
 expect "SELECT status, message LIKE '%10.98.0.2 is lost%' FROM runs WHERE batch = 4" "partial|1"

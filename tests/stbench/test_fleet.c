@@ -100,6 +100,17 @@ START_TEST(baselines_that_need_the_simulator_are_left_out)
 }
 END_TEST
 
+START_TEST(simulated_runs_share_the_slots_beside_real_ones)
+{
+    prepare(walk);
+    ASSERT_HAS(shell(0,
+                     ON_HOSTS "x.ini --hosts 127.0.0.1:2 --set run.duration=100ms --set run.backend=sim,tcp "
+                              "--set run.seed=1,2"),
+               "2 at a time");
+    ck_assert(query("SELECT count(*) FROM runs WHERE status = 'done'") == 4);
+}
+END_TEST
+
 START_TEST(a_job_of_one_rank_is_just_this_machine)
 {
     prepare(walk);
@@ -167,13 +178,15 @@ START_TEST(faults_play_out_across_hosts)
 }
 END_TEST
 
+/* A paused node shows that the run is under way. */
 START_TEST(a_host_that_dies_leaves_a_partial_run)
 {
     prepare(walk);
     const char *output = shell(
-        1, "touch pids; " ON_HOSTS
-           "x.ini --hosts 127.0.0.1,127.0.0.2 --set run.duration=60s --set run.seed=1,2 & " AWAIT_RUNNING
-           "sleep 2; kill -9 $(cat pid.127.0.0.2); wait $!");
+        1, ON_HOSTS "x.ini --hosts 127.0.0.1,127.0.0.2 --set run.duration=60s --set run.seed=1,2 "
+                    "--set 'faults.1s=pause 1 50s' & for i in $(seq 600); do sleep 0.05; "
+                    "pgrep -r T -P \"$(pgrep -P \"$(cat pid.127.0.0.2)\")\" && break; done >/dev/null 2>&1; "
+                    "kill -9 $(cat pid.127.0.0.2); wait $!");
     ASSERT_HAS(output, "run 1 is partial: node 1: 127.0.0.2 is lost");
     ck_assert(query("SELECT group_concat(status) = 'partial,interrupted' FROM runs") == 1);
     ASSERT_AT_LEAST(query("SELECT count(*) FROM samples WHERE node = 1 AND error IS NOT NULL"), 1);
@@ -189,7 +202,8 @@ START_TEST(a_signal_leaves_nothing_on_the_hosts)
           "touch pids; " ON_HOSTS "x.ini --hosts 127.0.0.1:2 --set run.duration=60s & " AWAIT_RUNNING
           "workers=$(pgrep -P $(cat pids)); echo $workers $(pgrep -P $(echo $workers | tr ' ' ,)) >below; "
           "kill -%s $!; wait; "
-          "for i in $(seq 200); do ps -o stat= -p \"$(cat pids below | xargs)\" | grep -qv Z || exit 0; "
+          "for i in $(seq 200); do ps -o stat= -p \"$(cat pids below | xargs)\" | grep -qv Z || exec rmdir "
+          "tmp; "
           "sleep 0.05; done; exit 9",
           signals[_i]);
     ck_assert(query("SELECT status = 'interrupted' FROM runs") == 1);
@@ -206,6 +220,7 @@ static const struct {
     {2, "--hosts 127.0.0.1 --hostfile x.ini", "choose one"},
     {2, "--hosts '127.0.0.1;reboot'", "--hosts"},
     {2, "--hosts 127.0.0.1:2 --set run.sample=1ms --set run.duration=1000s", "raise `sample`"},
+    {1, "--hosts 127.0.0.1 --ssh 'env TMPDIR=$PWD/no ./ssh'", "127.0.0.1 is lost: cannot make a folder in"},
     {1, "--hosts 127.0.0.1 --ssh false", "cannot start stbench on 127.0.0.1: ssh ended with status 1"},
     {1, "--hosts 127.0.0.1 --ssh ./absent", "ssh is missing here, or stbench there"},
 };
@@ -225,6 +240,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, ranks_time_an_impulse_to_the_frame);
     tcase_add_test(tests, ranks_share_out_a_sweep_and_get_the_same_rows);
     tcase_add_test(tests, baselines_that_need_the_simulator_are_left_out);
+    tcase_add_test(tests, simulated_runs_share_the_slots_beside_real_ones);
     tcase_add_test(tests, a_job_of_one_rank_is_just_this_machine);
     tcase_add_test(tests, a_pbs_script_takes_the_slots_of_its_node_file);
     tcase_add_test(tests, a_bad_scenario_is_reported_once_and_ends_all_ranks);

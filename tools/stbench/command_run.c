@@ -52,8 +52,8 @@ static int prepare(struct plan *plan, const struct arguments *arguments, struct 
 static int run_sweep(struct plan *plan, const struct arguments *arguments, struct error *error)
 {
     struct outcome outcome;
-    struct orders orders = {arguments->out, arguments->jobs, arguments->resume,
-                            plan->muster.slots > 0 ? &plan->muster.fleet : NULL};
+    struct orders orders = {arguments->out, fit_jobs(&plan->muster, &plan->scenario, arguments->jobs),
+                            arguments->resume, plan->muster.slots > 0 ? &plan->muster.fleet : NULL};
     signal(SIGXFSZ, SIG_IGN); /* a limit on files then fails a write, as a full disk does */
     int status = runner_run(&plan->sweep, &orders, &outcome, error);
     muster_dismiss(&plan->muster);

@@ -137,10 +137,8 @@ static int run_all(struct runner *runner, struct error *error)
     return error->code;
 }
 
-static size_t default_jobs(const struct sweep *sweep, const struct fleet *fleet)
+static size_t default_jobs(const struct sweep *sweep)
 {
-    if (fleet)
-        return sweep->real ? 1 : min_size(fleet->slots, MOST_LANES);
     cpu_set_t cores;
     if (sweep->real || sched_getaffinity(0, sizeof cores, &cores) != 0)
         return 1;
@@ -150,7 +148,7 @@ static size_t default_jobs(const struct sweep *sweep, const struct fleet *fleet)
 int runner_run(const struct sweep *sweep, const struct orders *orders, struct outcome *outcome,
                struct error *error)
 {
-    size_t jobs = min_size(orders->jobs ? orders->jobs : default_jobs(sweep, orders->fleet), sweep->count);
+    size_t jobs = min_size(orders->jobs ? orders->jobs : default_jobs(sweep), sweep->count);
     struct runner runner = {sweep, orders->folder, .jobs = jobs, .outcome = outcome};
     *outcome = (struct outcome){0};
     runner.slots = shared_new(jobs * sizeof *runner.slots);

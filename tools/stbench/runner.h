@@ -17,9 +17,9 @@ struct orders {
     struct fleet *fleet; /* which has the scenario; NULL for this machine alone */
 };
 
-/* `jobs` 0 means one for each core as far as memory allows, or for each slot of a fleet, and one in all on a
- * real backend. A run that fails is recorded as such and counted; only a batch that cannot be recorded is an
- * error, and it stops there. */
+/* `jobs` 0 means one for each core as far as memory allows, and one in all on a real backend. A run that
+ * fails is recorded as such and counted; only a batch that cannot be recorded is an error, and it stops
+ * there. */
 int runner_run(const struct sweep *sweep, const struct orders *orders, struct outcome *outcome,
                struct error *error);
 

@@ -21,7 +21,6 @@ struct shipment {
     /* Of the parcel that is on its way: */
     bool *needs; /* by host */
     size_t base;
-    struct buffer sent; /* each file's identity and name */
 };
 
 static int send_body(struct shipment *shipment, enum kind kind, struct error *error)
@@ -31,22 +30,6 @@ static int send_body(struct shipment *shipment, enum kind kind, struct error *er
             conduit_send(&shipment->fleet->hosts[i].conduit, kind, 0, &shipment->body);
     shipment->body.size = 0;
     return fleet_drain(shipment->fleet, error);
-}
-
-/* A corpus counts a file once however many names it has, so it must arrive as one. */
-static bool put_earlier_name(struct shipment *shipment, uint64_t identity)
-{
-    char name[PATH_MAX];
-    for (struct reader sent = reader_of(shipment->sent.data, shipment->sent.size);
-         sent.left > 0 && !sent.failed;) {
-        bool same = get_u64(&sent) == identity;
-        get_text(&sent, name, sizeof name);
-        if (same) {
-            put_text(&shipment->body, name);
-            return true;
-        }
-    }
-    return false;
 }
 
 static int send_pieces(struct shipment *shipment, const char *path, struct error *error)
@@ -66,16 +49,15 @@ static int send_pieces(struct shipment *shipment, const char *path, struct error
     return status;
 }
 
-static int send_file(void *context, const char *path, const struct stat *about, struct error *error)
+/* A corpus counts a file once however many names it has, so it must arrive as one. */
+static int send_file(void *context, const struct parcel_file *file, struct error *error)
 {
     struct shipment *shipment = context;
-    uint64_t identity = hash_bytes((uint64_t[]){about->st_dev, about->st_ino}, 2 * sizeof(uint64_t));
-    put_text(&shipment->body, path + shipment->base);
-    if (put_earlier_name(shipment, identity))
-        return send_body(shipment, TAKE_LINK, error);
-    put_u64(&shipment->sent, identity);
-    put_text(&shipment->sent, path + shipment->base);
-    return send_pieces(shipment, path, error);
+    put_text(&shipment->body, file->path + shipment->base);
+    if (!file->earlier_path)
+        return send_pieces(shipment, file->path, error);
+    put_text(&shipment->body, file->earlier_path + shipment->base);
+    return send_body(shipment, TAKE_LINK, error);
 }
 
 static int send_parcel(struct shipment *shipment, const char *path, struct error *error)
@@ -97,7 +79,7 @@ static int send_parcel(struct shipment *shipment, const char *path, struct error
     }
     shipment->parcels++;
     shipment->base = parcel_base(path);
-    shipment->body.size = shipment->sent.size = 0;
+    shipment->body.size = 0;
     return needed ? parcel_walk(path, send_file, shipment, error) : ST_OK;
 }
 
@@ -145,6 +127,12 @@ static int send_default_corpus(struct shipment *shipment, const struct scenario 
     return ST_OK;
 }
 
+/* An agent that cannot take its cargo says why and ends, before it would answer anything further. */
+static int confirm(struct fleet *fleet, struct error *error)
+{
+    return fleet_align(fleet, error) ? error_code(error) : fleet_check(fleet, fleet->count, error);
+}
+
 int cargo_send_scenario(struct fleet *fleet, const struct scenario *scenario, struct error *error)
 {
     struct shipment shipment = {fleet, .needs = calloc(fleet->count, sizeof(bool))};
@@ -157,9 +145,8 @@ int cargo_send_scenario(struct fleet *fleet, const struct scenario *scenario, st
         conduit_send(&fleet->hosts[i].conduit, TAKE_SCENARIO, 0, &shipment.scenario);
     buffer_free(&shipment.scenario);
     buffer_free(&shipment.body);
-    buffer_free(&shipment.sent);
     free(shipment.needs);
-    return status;
+    return status ? status : confirm(fleet, error);
 }
 
 int cargo_send_key(struct fleet *fleet, struct error *error)

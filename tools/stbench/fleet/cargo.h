@@ -4,7 +4,7 @@
 
 #include "tools/stbench/fleet/fleet.h"
 
-/* The scenario, and the files that it reads. */
+/* The scenario, and the files that it reads. Fails unless every host has taken them. */
 int cargo_send_scenario(struct fleet *fleet, const struct scenario *scenario, struct error *error);
 
 /* A new key for the nodes' links, unless those stay on loopback. */

@@ -193,37 +193,3 @@ int conduit_flush(struct conduit *conduit, st_time deadline, struct error *error
             return error_code(error);
     return ST_OK;
 }
-
-void put_double(struct buffer *buffer, double x)
-{
-    put_bytes(buffer, &x, sizeof x);
-}
-
-double get_double(struct reader *reader)
-{
-    uint64_t bits = get_u64(reader);
-    double x;
-    memcpy(&x, &bits, sizeof x);
-    return x;
-}
-
-void put_buffer(struct buffer *buffer, const struct buffer *part)
-{
-    put_varint(buffer, part->size);
-    put_bytes(buffer, part->data, part->size);
-    buffer->failed |= part->failed;
-}
-
-struct reader get_part(struct reader *reader)
-{
-    size_t size = get_varint(reader, reader->left);
-    const uint8_t *bytes = get_bytes(reader, size);
-    return reader_of(bytes, bytes ? size : 0);
-}
-
-void get_buffer(struct reader *reader, struct buffer *part)
-{
-    struct reader bytes = get_part(reader);
-    put_bytes(part, bytes.at, bytes.left);
-    reader->failed |= part->failed;
-}

@@ -54,12 +54,4 @@ void conduit_turn(struct conduit *conduit, st_time deadline);
 int conduit_await(struct conduit *conduit, struct message *message, st_time deadline, struct error *error);
 int conduit_flush(struct conduit *conduit, st_time deadline, struct error *error);
 
-void put_double(struct buffer *buffer, double x);
-double get_double(struct reader *reader);
-
-/* A buffer's bytes, after their count. */
-void put_buffer(struct buffer *buffer, const struct buffer *part);
-void get_buffer(struct reader *reader, struct buffer *part);
-struct reader get_part(struct reader *reader);
-
 #endif

@@ -20,6 +20,11 @@ static bool crosses_hosts(const struct backend *backend)
     return backend->real && !backend->one_machine;
 }
 
+static bool is_simulated(const struct backend *backend)
+{
+    return !backend->real;
+}
+
 static bool needs_ranks(const struct backend *backend)
 {
     return backend->in_process;
@@ -56,6 +61,15 @@ bool fit_nodes(const struct muster *muster, const struct scenario *scenario, cha
                 muster->slots, muster_is_job(muster) ? "ranks" : "slots", nodes->values[0]);
     text_format(setting, KEY_TEXT, "network.nodes=%zu", muster->slots);
     return true;
+}
+
+size_t fit_jobs(const struct muster *muster, const struct scenario *scenario, size_t asked)
+{
+    if (muster->slots == 0)
+        return asked;
+    if (scenario_find(scenario, SECTION_RUN, "backend") && !any_backend(scenario, is_simulated))
+        return 1;
+    return asked ? asked : min_size(muster->slots, MOST_LANES);
 }
 
 static int check_ranks(const struct muster *muster, const struct run *run, struct error *error)

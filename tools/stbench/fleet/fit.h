@@ -13,6 +13,10 @@ int fit_muster(struct muster *muster, const struct arguments *arguments, const s
  * returns true. */
 bool fit_nodes(const struct muster *muster, const struct scenario *scenario, char setting[KEY_TEXT]);
 
+/* Runs at a time, given --jobs or 0. Simulated ones take a slot each, and a real one waits for all of them.
+ */
+size_t fit_jobs(const struct muster *muster, const struct scenario *scenario, size_t asked);
+
 /* Refuses the runs that these hosts, or the lack of any, cannot take. */
 int fit_check(const struct muster *muster, const struct sweep *sweep, struct error *error);
 

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "tools/stbench/fleet/conduit.h"
-
 struct cursor {
     struct reader log, losses;
     struct log_entry entry;

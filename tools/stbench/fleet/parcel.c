@@ -2,10 +2,17 @@
 
 #include <errno.h>
 #include <fts.h>
+#include <search.h>
+#include <stdlib.h>
 
 #include "base/bytes.h"
 #include "base/keys.h"
 #include "scenarios/updates/paths.h"
+
+struct seen {
+    uint64_t identity[2];
+    char path[];
+};
 
 size_t parcel_base(const char *path)
 {
@@ -18,8 +25,31 @@ static int by_name(const FTSENT **a, const FTSENT **b)
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
+static int by_identity(const void *a, const void *b)
+{
+    return memcmp(a, b, offsetof(struct seen, path));
+}
+
+/* `tree` is a search tree of struct seen. */
+static int identify(void **tree, const FTSENT *entry, struct parcel_file *file, struct error *error)
+{
+    struct seen *seen = malloc(sizeof *seen + entry->fts_pathlen + 1), **first = NULL;
+    if (seen) {
+        *seen = (struct seen){{entry->fts_statp->st_dev, entry->fts_statp->st_ino}};
+        text_format(seen->path, entry->fts_pathlen + 1U, "%s", entry->fts_path);
+        first = tsearch(seen, tree, by_identity);
+    }
+    bool kept = first && *first == seen;
+    *file = (struct parcel_file){entry->fts_path, first && !kept ? (*first)->path : NULL, entry->fts_statp};
+    if (!kept)
+        free(seen);
+    return first ? ST_OK : FAIL_NO_MEMORY(error);
+}
+
 static int walk_all(char **paths, parcel_visitor *visit, void *context, struct error *error)
 {
+    void *seen = NULL;
+    struct parcel_file file;
     FTS *walk = fts_open(paths, FTS_LOGICAL | FTS_NOCHDIR, by_name);
     int status = walk ? ST_OK : FAIL(error, ST_EIO, "cannot read %.800s: %s", paths[0], strerror(errno));
     for (FTSENT *entry; status == ST_OK && (entry = fts_read(walk));) {
@@ -29,10 +59,11 @@ static int walk_all(char **paths, parcel_visitor *visit, void *context, struct e
             status =
                 FAIL(error, ST_EIO, "cannot read %.800s: %s", entry->fts_path, strerror(entry->fts_errno));
         else if (entry->fts_info == FTS_F)
-            status = visit(context, entry->fts_path, entry->fts_statp, error);
+            status = identify(&seen, entry, &file, error) ? error_code(error) : visit(context, &file, error);
     }
     if (walk)
         fts_close(walk);
+    tdestroy(seen, free);
     return status;
 }
 
@@ -51,11 +82,12 @@ int parcel_walk(const char *path, parcel_visitor *visit, void *context, struct e
     return walk_all((char *[]){file, NULL}, visit, context, error);
 }
 
-static int stamp_file(void *context, const char *file, const struct stat *about, struct error *error)
+static int stamp_file(void *context, const struct parcel_file *file, struct error *error)
 {
     (void)error;
+    const struct stat *about = file->about;
     uint64_t *stamp = context;
-    uint64_t facts[] = {*stamp, hash_bytes(file, strlen(file)), (uint64_t)about->st_size,
+    uint64_t facts[] = {*stamp, hash_bytes(file->path, strlen(file->path)), (uint64_t)about->st_size,
                         (uint64_t)about->st_mtim.tv_sec, (uint64_t)about->st_mtim.tv_nsec};
     *stamp = hash_bytes(facts, sizeof facts);
     return ST_OK;

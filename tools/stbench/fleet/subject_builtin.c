@@ -2,7 +2,6 @@
  * knows no truth, and serves for the losses and the events. */
 #include <stdlib.h>
 
-#include "tools/stbench/fleet/conduit.h"
 #include "tools/stbench/fleet/subject.h"
 #include "tools/stbench/local.h"
 
