@@ -86,8 +86,10 @@ static void close_scout(struct scout *scout)
 static bool step_read(st_table *table, void *argument)
 {
     struct scout *scout = argument;
+    const struct node *node = table->forest.shards[0].node;
     report_free(&scout->report);
-    scout->status = report_get(&scout->report, node_report(table->forest.shards[0].node), scout->error);
+    scout->status = report_get(&scout->report, node_report(node), scout->error);
+    text_format(scout->report.address, sizeof scout->report.address, "%s", node_reporter(node));
     return true;
 }
 

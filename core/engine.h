@@ -375,6 +375,7 @@ struct node {
     struct own_flush own_flush;
     struct leave leave;
     struct buffer report;
+    char reporter[ADDRESS_TEXT];
 
     struct limits limits;
     double encode_rate;

@@ -169,6 +169,11 @@ const struct buffer *node_report(const struct node *node)
     return &node->report;
 }
 
+const char *node_reporter(const struct node *node)
+{
+    return node->reporter;
+}
+
 static void limit_visitors(struct node *node)
 {
     struct link *oldest = NULL;

@@ -91,6 +91,7 @@ void node_set_vacant(struct node *node, uint64_t guest);
  * vacant one asks only members until `patience`, and from then on also those who could found a table. */
 void node_scout(struct node *node, st_time patience);
 const struct buffer *node_report(const struct node *node); /* empty until it has come */
+const char *node_reporter(const struct node *node);        /* where its sender can be dialled; may be "" */
 
 /* Connections. `own` is the address at which the far end, and those that it tells, can dial this member; ""
  * for none. A link belongs to the node, and is the driver's to name until its ACTION_CLOSE. */

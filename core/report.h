@@ -22,6 +22,7 @@ bool forest_link_figures(const struct forest *forest, size_t index, struct link_
 
 struct report {
     uint64_t id, table;
+    char address[ADDRESS_TEXT]; /* not on the wire: the scout has it from the greeting; may be "" */
     bool is_member, is_relay;
     size_t depth; /* in its deepest tree */
     size_t members, trainers;

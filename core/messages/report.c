@@ -21,7 +21,9 @@ int report_receive(struct link *link, struct reader *body, st_time now, struct e
     struct node *node = link->node;
     if (!node->is_scout)
         return FAIL(error, ST_EPROTOCOL, "none was asked for");
-    if (node->report.size == 0)
-        put_bytes(&node->report, body->at, body->left);
+    if (node->report.size > 0)
+        return ST_OK;
+    put_bytes(&node->report, body->at, body->left);
+    memcpy(node->reporter, link->peer.address, sizeof node->reporter);
     return node->report.size > 0 ? ST_OK : FAIL_NO_MEMORY(error);
 }

@@ -123,6 +123,9 @@ START_TEST(serve_learns_the_table_holds_it_and_hands_it_over)
     ck_assert_str_eq(shell(0, "stbench status %s key_file=k --csv | grep -c ,parent,", address), "2\n");
     ASSERT_HAS(shell(0, "stbench status %s key_file=k --alone --prometheus", address),
                "# TYPE sharedtensor_link_rtt_seconds gauge\nsharedtensor_link_rtt_seconds{member=");
+    ck_assert_str_eq(
+        shell(0, "stbench status unix:nobody,%s key_file=k --alone --csv | cut -d, -f1 | uniq", address),
+        shell(0, "echo member; echo %s%s", _i ? "unix:" : "", address));
     ASSERT_HAS(shell(1, "stbench status %s", address), "key_file");
 
     shell(0, "kill $(cat pid)");

@@ -35,14 +35,15 @@ static void note_neighbours(struct census *census, const struct report *report)
     }
 }
 
-/* Only the first has to answer. */
+/* Only the first has to answer. It goes by the name that its neighbours know, as `address` may be a list. */
 static int walk(struct census *census, const char *address, const struct options *options, bool alone,
                 struct error *error)
 {
     struct sighting *first = &census->members[census->count++];
-    text_format(first->address, sizeof first->address, "%s", address);
     if (scout_report(address, options, &first->report, error))
         return error_code(error);
+    text_format(first->address, sizeof first->address, "%s",
+                first->report.address[0] ? first->report.address : address);
     first->id = first->report.id;
     for (struct sighting *member = first; !alone && member < census->members + census->count; member++) {
         struct error silent;
