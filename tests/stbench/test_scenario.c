@@ -121,11 +121,45 @@ START_TEST(paths_are_relative_to_the_file_and_in_set_to_the_working_directory)
 }
 END_TEST
 
-START_TEST(a_node_setting_that_an_impulse_ignores_gets_a_warning)
+static const struct {
+    const char *lines, *key, *heeded_with;
+} ignored[] = {
+    {"[run]\nevaluations = 5", "evaluations", "workload.type=impulse,quadratic"},
+    {"[node 1]\nstep_time = 1s", "step_time", "workload.type=impulse,walk"},
+    {"[node 1]\ntrace_start = 1s", "trace_start", "node.1.uplink_trace=x.trace"},
+    {"[network]\nclusters = 2", "clusters", "network.topology=mesh,clusters"},
+    {"[network]\nlocal_latency = 1ms", "local_latency", "network.topology=geo"},
+    {"[network]\nedge_latency = 1ms", "edge_latency", "network.file=x.gml"},
+    {"[network]\nround_trip = yes", "round_trip", "network.file=x.csv"},
+    {"[network]\nlatency = 1ms\ntopology = geo", "latency", "network.topology=geo,clusters"},
+    {"[network]\nbandwidth = 2Mbps\ntrace = x.trace", "bandwidth", "network.topology=clusters"},
+    {"[network]\njitter_distribution = pareto", "jitter_distribution", "network.jitter=0ms,1ms"},
+    {"[network]\nsettle = 1s\nemulate = yes", "settle", "run.backend=sim,tcp"},
+    {"[engine]\ntrust = network", "trust", "run.backend=sim,tcp"},
+    {"[engine]\ncodec = sign\n[workload]\nmethod = allreduce", "codec", "workload.method=allreduce,async"},
+    {"[workload]\nperiod = 3", "period", "workload.method=async,easgd"},
+};
+
+START_TEST(a_key_that_every_run_ignores_gets_a_note)
 {
-    write_text("x.ini", "[workload]\ntype = impulse\n[node 1]\nstep_time = 1s\n");
-    ASSERT_HAS(shell(0, "stbench check x.ini"), "ignores a node's step_time");
-    ck_assert_ptr_null(strstr(shell(0, "stbench check x.ini --set workload.type=walk"), "ignores"));
+    char text[200], note[100];
+    text_format(text, sizeof text, "%s\n[workload]\ntype = %s\n", ignored[_i].lines,
+                strcmp(ignored[_i].key, "period") == 0 ? "quadratic" : "impulse");
+    text_format(note, sizeof note, "note: x.ini:2: every run ignores \"%s\": ", ignored[_i].key);
+    write_text("x.ini", text);
+    write_text("x.trace", "1\n2\n");
+    write_text("x.csv", "0,10\n10,0\n");
+    write_text("x.gml", "graph [ node [ id 0 ] node [ id 1 ] edge [ source 0 target 1 ] ]");
+    ASSERT_HAS(shell(0, "stbench check x.ini"), note);
+    ck_assert_ptr_null(
+        strstr(shell(0, "stbench check x.ini --set %s", ignored[_i].heeded_with), "every run"));
+}
+END_TEST
+
+START_TEST(defaults_that_are_written_out_get_no_note)
+{
+    write_text("x.ini", "[workload]\ntype = walk\n");
+    ck_assert_ptr_null(strstr(shell(0, "stbench check x.ini >all.ini; stbench check all.ini"), "note:"));
 }
 END_TEST
 
@@ -167,6 +201,7 @@ END_TEST
 START_TEST(help_and_the_manual_come_from_the_tables)
 {
     ASSERT_HAS(shell(0, "stbench run --help"), "--no-plot");
+    ASSERT_HAS(shell(0, "stbench init -- -h; stbench check --set network.nodes=7 -- -h"), "nodes = 7");
     ASSERT_HAS(shell(0, "stbench help"), "compare");
     shell(0, "stbench keys >keys; sed -n '/^## Keys$/,$p' \"$top/docs/scenarios.md\" | diff - keys");
 }
@@ -179,7 +214,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_bad_scenario_is_refused_with_place_and_cause_before_anything_is_made, 0,
                         COUNT_OF(faults));
     tcase_add_test(tests, paths_are_relative_to_the_file_and_in_set_to_the_working_directory);
-    tcase_add_test(tests, a_node_setting_that_an_impulse_ignores_gets_a_warning);
+    tcase_add_loop_test(tests, a_key_that_every_run_ignores_gets_a_note, 0, COUNT_OF(ignored));
+    tcase_add_test(tests, defaults_that_are_written_out_get_no_note);
     tcase_add_test(tests, paths_sizes_and_fractions_sweep_too);
     tcase_add_loop_test(tests, bad_usage_exits_with_2, 0, COUNT_OF(misuses));
     tcase_add_test(tests, help_and_the_manual_come_from_the_tables);

@@ -136,10 +136,13 @@ static int read_arguments(const struct command *command, char **words, struct ar
                           struct error *error)
 {
     keys_set_defaults(flags, arguments, error);
-    for (; *words; words++)
-        if (**words == '-' ? read_flag(command, &words, arguments, error)
-                           : read_operand(command, *words, arguments, error))
+    for (bool flags_ended = false; *words; words++) {
+        if (!flags_ended && strcmp(*words, "--") == 0)
+            flags_ended = true;
+        else if (!flags_ended && **words == '-' ? read_flag(command, &words, arguments, error)
+                                                : read_operand(command, *words, arguments, error))
             return error_code(error);
+    }
     if (command->file && command->file[0] != '[' && !arguments->file)
         return FAIL(error, ST_EINVAL, "%s needs %s, as in: stbench %s %s", command->name, command->file,
                     command->name, command->example);
@@ -152,7 +155,7 @@ static int read_arguments(const struct command *command, char **words, struct ar
 
 static bool asks_for_help(char **words)
 {
-    for (; *words; words++)
+    for (; *words && strcmp(*words, "--") != 0; words++)
         if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0)
             return true;
     return false;

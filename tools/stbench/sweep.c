@@ -4,6 +4,7 @@
 
 #include "netsim/topology.h"
 #include "tools/stbench/backend.h"
+#include "tools/stbench/heed.h"
 #include "tools/stbench/vet.h"
 
 /* A combination's number has a digit for each entry, the first entry's changing slowest. */
@@ -233,22 +234,55 @@ static bool needs_own_look(const struct scenario *scenario, size_t combination)
     return true;
 }
 
-static void give_notes_on_methods(const struct scenario *scenario)
+static void give_note_on_baselines(const struct scenario *scenario)
 {
     if (count_methods(scenario, OVER_RING) > 0 && scenario_method(scenario, 1) &&
         scenario_workload(scenario, 0)->loss && !scenario_find(scenario, SECTION_RUN, "duration"))
         fputs("note: the baselines wait for the network, and so take longer over their steps; set `duration` "
-              "to "
-              "compare final losses after equal times\n",
+              "to compare final losses after equal times\n",
               stderr);
-    EACH_ENTRY (entry, scenario) {
-        bool used = entry->section != SECTION_WORKLOAD || !keys_find(method_keys, entry->name);
-        const char *unused;
-        for (size_t i = 0; !used && scenario_method(scenario, i); i++)
-            used = method_uses(scenario_method(scenario, i), entry->name, &unused);
-        if (!used)
-            fprintf(stderr, "note: %s: none of the methods has a \"%s\"\n", entry->where, entry->name);
+}
+
+/* `stbench check` writes out every default, and such a file is to run without a word. */
+static bool is_at_default(const struct scenario *scenario, const struct entry *entry)
+{
+    char usual[KEY_TEXT];
+    struct error unused;
+    struct run_key key = scenario_key(scenario, entry);
+    return entry->count == 1 && key.key->fallback &&
+           run_key_canonical(key, key.key->fallback, usual, &unused) == ST_OK &&
+           strcmp(usual, entry->values[0]) == 0;
+}
+
+/* NULL if some run uses it. */
+static const char *why_unused(const struct sweep *sweep, const struct entry *entry)
+{
+    for (size_t i = 0; i < sweep->count; i++)
+        if (uses(sweep->scenario, sweep->combinations[i], entry))
+            return NULL;
+    if (entry->section == SECTION_ENGINE)
+        return "none of the methods runs on the engine";
+    return entry->section == SECTION_WORKLOAD ? "none of the methods takes it" : "solo has no network";
+}
+
+/* Keys that follow one another and have the same cause share a line. */
+static void give_notes_on_ignored(const struct sweep *sweep, uint32_t heeded)
+{
+    const char *cause = NULL;
+    EACH_ENTRY (entry, sweep->scenario) {
+        const char *why = why_unused(sweep, entry);
+        why = why ? why : heed_why_ignored(heeded, entry);
+        if (!why || is_at_default(sweep->scenario, entry))
+            continue;
+        if (cause && why != cause)
+            fprintf(stderr, ": %s\n", cause);
+        if (why != cause)
+            fprintf(stderr, "note: %s: every run ignores ", entry->where);
+        fprintf(stderr, "%s\"%s\"", why == cause ? ", " : "", entry->name);
+        cause = why;
     }
+    if (cause)
+        fprintf(stderr, ": %s\n", cause);
 }
 
 /* So that a scenario with baselines runs unchanged on a real backend. One with nothing else is refused. */
@@ -296,7 +330,8 @@ int sweep_plan(struct sweep *sweep, const struct scenario *scenario, struct erro
         fprintf(stderr,
                 "note: only the sim backend has the all-reduce baselines, so %zu of the runs %s left out\n",
                 left_out, left_out == 1 ? "is" : "are");
-    give_notes_on_methods(scenario);
+    give_note_on_baselines(scenario);
+    give_notes_on_ignored(sweep, findings.heeded);
     return ST_OK;
 }
 

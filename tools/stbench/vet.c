@@ -13,6 +13,7 @@
 #include "tools/stbench/baseline.h"
 #include "tools/stbench/calibration.h"
 #include "tools/stbench/emulator.h"
+#include "tools/stbench/heed.h"
 #include "tools/stbench/local.h"
 #include "tools/stbench/roles.h"
 
@@ -161,6 +162,7 @@ static int vet_on_network(const struct run *run, const struct model *model, stru
     if (simulated && network->map.note[0])
         warn_once(network->map.note, findings);
     warn_if_stale(run, model, simulated ? network : NULL, findings);
+    findings->heeded |= heed_of(run, model, network, findings->on_hosts);
     return ST_OK;
 }
 
@@ -256,7 +258,8 @@ static int vet_input(const struct run *run, struct model *model, struct findings
 static void give_notices(const struct run *run, const struct model *model, struct findings *findings)
 {
     const struct backend *backend = backend_at(run->backend);
-    if (!run_models_network(run) && run->network.nodes > 1 && !findings->network_ignored) {
+    bool can_start = backend->run || findings->on_hosts;
+    if (can_start && !run_models_network(run) && run->network.nodes > 1 && !findings->network_ignored) {
         fprintf(
             stderr,
             "note: the %s backend runs on %s, and ignores topology, latency, bandwidth and the rest of the "
@@ -265,11 +268,6 @@ static void give_notices(const struct run *run, const struct model *model, struc
             findings->on_hosts ? "" : ", unless [network] emulate = yes");
         findings->network_ignored = true;
     }
-    for (size_t i = 0; model_is_impulse(model) && i < run->network.override_count; i++)
-        if (strcmp(run->overrides[i].key->name, "step_time") == 0)
-            warn_once("an impulse is added at time 0, and ignores a node's step_time", findings);
-    if (run_emulates(run) && run->calibration[0])
-        warn_once("an emulated run takes the codec's real time, and ignores calibration", findings);
     if (to_seconds(run_duration(run, model) + 1) < (double)model->steps * to_seconds(model->step_time) &&
         !findings->steps_cut) {
         fprintf(stderr, "note: duration ends the run after %lld of its %zu steps\n",

@@ -11,6 +11,7 @@ struct findings {
     uint64_t warnings[64];           /* hashes of those given */
     size_t warning_count;
     uint64_t verified; /* a hash of the latest workload's settings whose input is sound */
+    uint32_t heeded;   /* as from heed_of */
     double memory_share;
 };
 
