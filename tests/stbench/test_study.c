@@ -35,15 +35,16 @@ static struct tally tally_of(const double *values, size_t count)
 
 START_TEST(intervals_agree_with_the_tables_of_t)
 {
-    static const double table[][2] = {{1, 12.7062}, {2, 4.30265},  {3, 3.18245},   {4, 2.77645},
-                                      {9, 2.26216}, {30, 2.04227}, {1000, 1.96234}};
+    static const double table[][2] = {{1, 12.7062},    {2, 4.30265},   {3, 3.18245},
+                                      {4, 2.77645},    {9, 2.26216},   {30, 2.04227},
+                                      {1000, 1.96234}, {1.5, 6.01666}, {1.9, 4.52712}};
     for (size_t i = 0; i < COUNT_OF(table); i++)
-        ASSERT_NEAR(student_95((size_t)table[i][0]), table[i][1], 1e-5);
+        ASSERT_NEAR(student_95(table[i][0]), table[i][1], 1e-5);
 
     struct tally a = tally_of((double[]){1, 2, 3, 4, 5}, 5), b = tally_of((double[]){2, 8, 14}, 3);
     ASSERT_NEAR(estimate_mean(&a).half, 2.77645 * sqrt(2.5 / 5), 1e-5);
     ASSERT_NEAR(estimate_difference(&a, &b).mean, -5, 1e-12);
-    ASSERT_NEAR(estimate_difference(&a, &b).half, 4.30265 * sqrt(0.5 + 12), 1e-5); /* 2.17 degrees */
+    ASSERT_NEAR(estimate_difference(&a, &b).half, 3.998011 * sqrt(0.5 + 12), 1e-5); /* 2.17 degrees */
     struct tally one = tally_of((double[]){1}, 1), gap = tally_of((double[]){1, NAN, 3}, 3);
     ck_assert(isnan(estimate_mean(&one).half) && isnan(estimate_mean(&gap).mean) && isnan(gap.most));
     ck_assert(!estimate_covers_zero(estimate_difference(&one, &a)));
@@ -86,6 +87,22 @@ START_TEST(settings_are_ranked_by_their_means_and_told_from_noise)
 
     update("UPDATE run SET seed = seed + 3 WHERE codec = 'sign'");
     ASSERT_HAS(shell(0, "stbench compare"), "sign and auto are within noise of it.");
+}
+END_TEST
+
+START_TEST(neither_rounding_nor_a_late_sample_picks_the_best)
+{
+    shell(0, "stbench run walk --no-plot --set workload.elements=500 --set workload.steps=2 --set "
+             "run.duration=1s --set run.sample=250ms --set engine.codec=raw,sign");
+    update("UPDATE run SET time_to_target = NULL, final_error = iif(codec = 'raw', 1e-7, 2e-7), "
+           "bytes_sent = iif(codec = 'raw', 900, 100)");
+    ASSERT_HAS(shell(0, "stbench compare"),
+               "Best: sign, with a final error of 2e-07; raw is level with it, but");
+    update("UPDATE run SET backend = 'tcp', time_to_target = iif(codec = 'raw', 0.751, 0.759)");
+    ASSERT_HAS(shell(0, "stbench compare"),
+               "Best: sign, at the target after 0.759 s; raw is level with it, but");
+    update("UPDATE run SET time_to_target = 0.501 WHERE codec = 'raw'");
+    ASSERT_HAS(shell(0, "stbench compare"), "Best: raw, at the target after 0.501 s; sign is 0.258 s behind");
 }
 END_TEST
 
@@ -284,6 +301,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, intervals_agree_with_the_tables_of_t);
     tcase_add_test(tests, equal_settings_are_within_noise_19_times_in_20);
     tcase_add_test(tests, settings_are_ranked_by_their_means_and_told_from_noise);
+    tcase_add_test(tests, neither_rounding_nor_a_late_sample_picks_the_best);
     tcase_add_test(tests, runs_that_went_wrong_are_shown_and_cannot_win);
     tcase_add_test(tests, a_run_that_blows_up_has_diverged_though_it_is_finite);
     tcase_add_test(tests, settings_are_rivals_only_under_equal_conditions);

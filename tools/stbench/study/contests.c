@@ -3,6 +3,18 @@
 
 #include "tools/stbench/study/study.h"
 
+/* An error under this is the rounding of floats, and says nothing of a codec. */
+#define ROUNDING 1e-6
+
+/* The mean, without what only chance puts in it. */
+static double score(const struct setting *setting, enum metric metric)
+{
+    double mean = setting_mean(setting, metric);
+    if (metric == TIME_TO_TARGET && !isnan(setting->due_time))
+        return setting->due_time;
+    return metric == FINAL_ERROR && mean < ROUNDING ? 0 : mean;
+}
+
 /* Whether the trials that count have the same seeds. If so, `differences` has them all. */
 static bool pair_seeds(const struct setting *a, const struct setting *b, enum metric metric,
                        struct tally *differences)
@@ -20,6 +32,8 @@ static bool pair_seeds(const struct setting *a, const struct setting *b, enum me
 struct estimate setting_difference(const struct setting *a, const struct setting *b, enum metric metric)
 {
     struct tally differences = {0};
+    if (score(a, metric) == score(b, metric) && setting_mean(a, metric) != setting_mean(b, metric))
+        return (struct estimate){0, min_size(a->of[metric].count, b->of[metric].count) > 1 ? 0 : NAN};
     return pair_seeds(a, b, metric, &differences) ? estimate_mean(&differences)
                                                   : estimate_difference(&a->of[metric], &b->of[metric]);
 }
@@ -55,9 +69,9 @@ static int best_first(const void *a, const void *b, void *contest)
 {
     const struct setting *x = ((const struct place *)a)->setting, *y = ((const struct place *)b)->setting;
     enum metric metric = ((const struct contest *)contest)->metric;
-    const int orders[] = {y->sound - x->sound, order(setting_mean(x, metric), setting_mean(y, metric)),
+    const int orders[] = {y->sound - x->sound, order(score(x, metric), score(y, metric)),
                           order(share_missed(x), share_missed(y)),
-                          order(setting_mean(x, FINAL_ERROR), setting_mean(y, FINAL_ERROR)),
+                          order(score(x, FINAL_ERROR), score(y, FINAL_ERROR)),
                           order(setting_mean(x, BYTES_SENT), setting_mean(y, BYTES_SENT))};
     for (size_t i = 0; i < COUNT_OF(orders); i++)
         if (orders[i])

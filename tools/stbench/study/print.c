@@ -5,12 +5,15 @@
 #include "tools/stbench/terminal.h"
 
 enum { MOST_MISHAPS = 10 };
+
 void print_sources(const struct study *study)
 {
     EACH_OF (const struct batch, batch, study->batches, study->batch_count)
         printf("Batch %lld: %s\n%s%s", (long long)batch->id, batch->scenario, batch->corpora,
                batch->corpora[0] ? "\n" : "");
-} /* Returns false if memory ran out. */
+}
+
+/* Returns false if memory ran out. */
 static bool print_grid(const struct grid *grid)
 {
     struct column columns[GRID_COLUMNS];

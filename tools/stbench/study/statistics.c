@@ -10,25 +10,32 @@ void tally_add(struct tally *tally, double value)
     tally->squares += step * (value - tally->mean);
 }
 
-/* P(|T| < sqrt(degrees) tan(angle)), which for whole degrees is a finite series in the angle's cosine. */
-static double share_within(double angle, size_t degrees)
+/* The regularised incomplete beta function, by its power series, which is quick for x up to a half. */
+static double beta_share(double x, double a, double b)
 {
-    double cosine = cos(angle), term = degrees % 2 ? cosine : 1, sum = 0;
-    for (size_t power = degrees % 2; power + 2 <= degrees; power += 2) {
+    double sum = 0, term = 1;
+    for (int n = 0; term > sum * 1e-16; n++) {
         sum += term;
-        term *= cosine * cosine * (double)(power + 1) / (double)(power + 2);
+        term *= x * (a + b + n) / (a + 1 + n);
     }
-    return degrees % 2 ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum;
+    return sum / a * exp(a * log(x) + b * log1p(-x) + lgamma(a + b) - lgamma(a) - lgamma(b));
 }
 
-double student_95(size_t degrees)
+/* P(|T| < t) */
+static double share_within(double t, double degrees)
 {
-    double low = 0, high = M_PI_2;
-    for (int i = 0; i < 40; i++) {
+    double x = t * t / (t * t + degrees);
+    return x < 0.5 ? beta_share(x, 0.5, degrees / 2) : 1 - beta_share(1 - x, degrees / 2, 0.5);
+}
+
+double student_95(double degrees)
+{
+    double low = 1.9, high = 13; /* it is 1.96 for infinite degrees, and 12.7 for one */
+    for (int i = 0; i < 44; i++) {
         double middle = (low + high) / 2;
         *(share_within(middle, degrees) < 0.95 ? &low : &high) = middle;
     }
-    return sqrt((double)degrees) * tan(low);
+    return low;
 }
 
 static double variance_of_mean(const struct tally *tally)
@@ -40,10 +47,9 @@ struct estimate estimate_mean(const struct tally *tally)
 {
     double variance = variance_of_mean(tally);
     return (struct estimate){tally->count ? tally->mean : NAN,
-                             variance > 0 ? student_95(tally->count - 1) * sqrt(variance) : variance};
+                             variance > 0 ? student_95((double)tally->count - 1) * sqrt(variance) : variance};
 }
 
-/* The degrees of freedom are rounded down, which widens the interval a little. */
 struct estimate estimate_difference(const struct tally *a, const struct tally *b)
 {
     double of_a = variance_of_mean(a), variance = of_a + variance_of_mean(b);
@@ -52,7 +58,7 @@ struct estimate estimate_difference(const struct tally *a, const struct tally *b
         double share = of_a / variance;
         double degrees =
             1 / (share * share / (double)(a->count - 1) + (1 - share) * (1 - share) / (double)(b->count - 1));
-        difference.half = student_95((size_t)clamp(degrees + 1e-9, 1, 1e6)) * sqrt(variance);
+        difference.half = student_95(degrees) * sqrt(variance);
     }
     return difference;
 }

@@ -25,7 +25,7 @@ struct estimate estimate_difference(const struct tally *a, const struct tally *b
 /* False if there is no interval. */
 bool estimate_covers_zero(struct estimate estimate);
 
-/* The t within which 95% of the distribution lies. */
-double student_95(size_t degrees);
+/* The t within which 95% of the distribution lies. The degrees are at least 1, and need not be whole. */
+double student_95(double degrees);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/units.h"
 #include "scenarios/text_file.h"
 #include "tools/stbench/files.h"
 #include "tools/stbench/store.h"
@@ -102,6 +103,22 @@ static int read_runs(struct study *study, int64_t batch, struct buffer *settings
     return store_end_query(row, error);
 }
 
+/* A real backend's samples come a little late, each by its own amount. An impulse, which a trace may be too,
+ * is timed to the frame. */
+static double time_by_samples(const struct study *study, const struct setting *setting)
+{
+    struct error unused;
+    const char *type = study_value(study, setting, "workload", "type"),
+               *sample = study_value(study, setting, "run", "sample");
+    double period_s, samples = 0;
+    if (strcmp(setting->backend, "sim") == 0 || !type || strcmp(type, "impulse") == 0 ||
+        strcmp(type, "trace") == 0 || !sample || quantity_parse(&quantity_time, sample, &period_s, &unused))
+        return NAN;
+    EACH_OF (const struct trial, trial, setting->trials, setting->trial_count)
+        samples += trial->fate == setting->counted ? round(trial->of[TIME_TO_TARGET] / period_s) : 0;
+    return samples / (double)setting->of[TIME_TO_TARGET].count * period_s;
+}
+
 /* Bytes count when they are written, so in a short run they can outrun the line that carries them. */
 static void sum_up(struct study *study, struct setting *setting)
 {
@@ -116,6 +133,8 @@ static void sum_up(struct study *study, struct setting *setting)
             tally_add(&setting->of[i], trial->of[i]);
         setting->reached += trial->fate == setting->counted && !isnan(trial->of[TIME_TO_TARGET]);
     }
+
+    setting->due_time = time_by_samples(study, setting);
 
     char status[KEY_TEXT] = "";
     setting->sound = setting->fates[FATE_DONE] > 0;

@@ -13,9 +13,10 @@
 #include "tools/stbench/study/batches.h"
 #include "tools/stbench/study/statistics.h"
 
-#define EACH_OF(type, item, array, count)                                                         \
-    for (type *item = (array), *item##_end = (count) ? item + (count) : item; item != item##_end; \
-         item++) /* Less is better. A contest goes by one of the first three. */
+#define EACH_OF(type, item, array, count) \
+    for (type *item = (array), *item##_end = (count) ? item + (count) : item; item != item##_end; item++)
+
+/* Less is better. A contest goes by one of the first three. */
 enum metric {
     FINAL_LOSS,
     TIME_TO_TARGET,
@@ -61,7 +62,8 @@ struct setting {
 
     enum fate counted; /* the trials in the tallies: those done, or if none is, the partial ones */
     struct tally of[METRICS];
-    size_t reached; /* how many of them reached the target */
+    double due_time; /* the mean time to the target, had a real backend sampled on time; else NaN */
+    size_t reached;  /* how many of them reached the target */
     bool has_target;
     bool sound; /* some trial is done, and none counts against it */
 
@@ -132,7 +134,8 @@ double study_rate(const struct study *study, const struct setting *setting, cons
 /* The `bandwidth` that held for every node throughout; infinite if none did. */
 double study_line_rate(const struct study *study, const struct setting *setting);
 
-/* Of a less b. Where they have the same seeds these are paired, which cancels what a seed does to both. */
+/* Of a less b. Where they have the same seeds these are paired, which cancels what a seed does to both. It is
+ * exactly 0 where only rounding or a real clock's jitter parts them. */
 struct estimate setting_difference(const struct setting *a, const struct setting *b, enum metric metric);
 
 /* Its first trial that has generated text; NULL if none has. */
