@@ -145,6 +145,19 @@ START_TEST(a_missing_gnuplot_loses_only_its_own_figures)
 }
 END_TEST
 
+START_TEST(a_loss_that_ends_above_its_start_stays_in_view)
+{
+    write_text("x.ini", "[workload]\ntype = quadratic\nelements = 9\nsteps = 5\nlearning_rate = 0.1, 2.05\n"
+                        "[network]\nnodes = 1\n");
+    shell(0, "stbench run x.ini");
+    double top =
+        strtod(shell(0, "sed -n 's/^set yrange ...\\(.*\\).$/\\1/p' results/batch-1/loss-time.gp"), NULL);
+    double worst =
+        query("SELECT max(final_loss) FROM summary JOIN runs USING (run_id) WHERE status = 'done'");
+    ASSERT_BETWEEN(worst, 0.8, top);
+}
+END_TEST
+
 START_TEST(gnuplot_is_heard_only_when_it_fails)
 {
     shell(0, TINY "--no-plot --set engine.codec=raw; mkdir bin; printf '#!/bin/sh\\necho grumble >&2; exit "
@@ -196,6 +209,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, odd_names_stay_text);
     tcase_add_test(tests, bytes_that_are_not_text_reach_no_terminal_or_page);
     tcase_add_test(tests, a_missing_gnuplot_loses_only_its_own_figures);
+    tcase_add_test(tests, a_loss_that_ends_above_its_start_stays_in_view);
     tcase_add_test(tests, gnuplot_is_heard_only_when_it_fails);
     tcase_add_test(tests, a_page_that_cannot_be_written_leaves_the_earlier_one);
     tcase_add_test(tests, only_a_terminal_gets_a_progress_bar_and_colour);

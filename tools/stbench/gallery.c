@@ -145,7 +145,10 @@ double gallery_top_loss(const struct gallery *gallery)
                end = setting_mean(series->setting, FINAL_LOSS);
         first = fmax(first, start);
         best = fmin(best, end);
-        worst = isnan(end) ? worst : fmax(worst, fmin(end, start));
+        if (!isnan(end))
+            worst =
+                fmax(worst, series->setting->sound ? series->setting->of[FINAL_LOSS].most : fmin(end, start));
     }
-    return best < first ? worst + fmin(first - best, 0.6 * (first - best) - 0.5 * (worst - best)) : NAN;
+    double fall = first - best, spread = worst - best;
+    return fall > 0 ? worst + fmax(0.1 * spread, 0.6 * fall - 0.5 * spread) : NAN;
 }

@@ -40,7 +40,7 @@ void gallery_gather(struct gallery *gallery, const struct study *study, const st
 const struct series *gallery_find(const struct gallery *gallery, const struct setting *setting);
 
 /* The loss falls steeply at first. This is the top of a view that leaves that out, for the sake of the
- * differences at the end; NaN if there is no such fall. */
+ * differences at the end, which it shows for every setting that ended well; NaN if there is no such fall. */
 double gallery_top_loss(const struct gallery *gallery);
 
 #endif
