@@ -184,7 +184,7 @@ int observed_open(st_table **out, const char *address, const st_tensor *tensors,
     if (record_open(&table->record, options, tensors, count, error) ||
         join_or_create(table, address, error) || record_begin(table->record, table, error)) {
         handle_close(table, clock_now() + SECOND);
-        return FAIL_IN(error, "cannot join %.200s", address);
+        return FAIL_IN(error, "cannot join %.200s", address[0] ? address : options->servers);
     }
     *out = table;
     return ST_OK;

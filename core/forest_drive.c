@@ -69,9 +69,13 @@ struct prospects forest_prospects(const struct forest *forest)
     return all;
 }
 
+/* A node that has left would send the caller away, whichever tree it is for. */
 struct link *forest_accept(struct forest *forest, void *tag, const char *own, st_time now)
 {
-    return node_accept(forest->shards[0].node, tag, own, now);
+    size_t first = 0;
+    while (first + 1 < forest->count && node_departure(forest->shards[first].node) > LEAVING)
+        first++;
+    return node_accept(forest->shards[first].node, tag, own, now);
 }
 
 /* The nodes count their flushes alike. */

@@ -19,7 +19,7 @@ static void send_frames(struct link *link, st_time now)
     const struct pacer *pacer = &link->node->forest->pacer;
     size_t enough = link->outbox.size + (pacer->rate > 0 ? 1 : WRITE_BYTES);
     while (!link->starved && !link->outbox.failed && link->outbox.size < enough && schedule_has_work(link) &&
-           window_admits(&link->window) && uplink_admits(&link->node->forest->uplink, now))
+           window_admits(&link->window) && uplink_admits(link, now))
         frame_send(link, now);
 }
 
@@ -196,7 +196,7 @@ static st_time deadline_of(const struct link *link)
         deadline = earlier(deadline, earlier(link->rest_at, ping_deadline(link)));
         wants |= link->ack_due || link->sums_due > 0;
         if (schedule_has_work(link) && window_has_room(&link->window))
-            deadline = earlier(deadline, later(paid_at, uplink_opens_at(&link->node->forest->uplink)));
+            deadline = earlier(deadline, later(paid_at, uplink_opens_at(link)));
     }
     return wants ? earlier(deadline, paid_at) : deadline;
 }

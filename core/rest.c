@@ -14,7 +14,8 @@ static bool finish_if_ready(struct link *link, size_t chunk)
         return false;
     if (stalled && debt->waited < OVERDUE_PERIODS)
         debt->waited++;
-    if (debt->waited < OVERDUE_PERIODS && (!debt->parked || debt->stirred))
+    bool yields = debt->stirred || link->node->now < link->node->forest->uplink.busy_until;
+    if (debt->waited < OVERDUE_PERIODS && (!debt->parked || yields))
         return true;
     debt->finish = true;
     owed_rekey(link, chunk);

@@ -7,6 +7,7 @@
 #define FLIGHT_GAIN 2
 
 #define SLACK (4 * MILLISECOND)
+#define LULL (200 * MILLISECOND)
 
 /* A higher rate is believed at once, and a lower one slowly, and only if frames have had to wait. */
 static void take_sample(struct uplink *uplink, st_time now)
@@ -24,32 +25,55 @@ static void take_sample(struct uplink *uplink, st_time now)
 void uplink_update(struct forest *forest, st_time now)
 {
     struct uplink *uplink = &forest->uplink;
+    st_time busy_links = 0;
     uplink->in_flight = 0;
-    uplink->rtt = 0;
+    uplink->rtt = uplink->blocked = 0;
     EACH_SHARD (shard, forest) {
         EACH_LINK (link, shard->node) {
+            const struct window *window = &link->window;
             if (!link_is_flowing(link))
                 continue;
-            uplink->in_flight += link->window.sent - link->window.acked;
-            uplink->rtt = later(uplink->rtt, link->window.least_rtt);
-            uplink->rate = fmax(uplink->rate, link->window.rate);
+            uplink->in_flight += window->sent - window->acked;
+            uplink->rtt = later(uplink->rtt, window->least_rtt);
+            uplink->rate = fmax(uplink->rate, window->rate);
+            uplink->blocked += window->sent > window->acked ? window->blocked : 0;
+            busy_links += window->sent > window->acked;
         }
     }
+    uplink->blocked /= later(1, busy_links);
     if (uplink->mark_end > 0 && uplink->sent >= uplink->mark_end + uplink->in_flight)
         take_sample(uplink, now);
 }
 
-st_time uplink_opens_at(const struct uplink *uplink)
+static bool holds_less_than(const struct uplink *uplink, st_time time)
 {
-    double room = uplink->rate * to_seconds(FLIGHT_GAIN * uplink->rtt + SLACK);
-    return uplink->rate == 0 || (double)uplink->in_flight < room ? 0 : uplink->free_at;
+    return (double)uplink->in_flight < uplink->rate * to_seconds(time);
 }
 
-bool uplink_admits(struct uplink *uplink, st_time now)
+/* On a full line, a link gets no more than its bandwidth-delay product, or one frame. */
+st_time uplink_opens_at(const struct link *link)
 {
-    bool admits = now >= uplink_opens_at(uplink);
-    uplink->held_back |= !admits;
+    const struct uplink *uplink = &link->node->forest->uplink;
+    const struct window *window = &link->window;
+    st_time flight = FLIGHT_GAIN * uplink->rtt + SLACK;
+    if (uplink->rate == 0 || holds_less_than(uplink, flight))
+        return 0;
+    bool has_its_share =
+        (double)(window->sent - window->acked) > window->rate * to_seconds(window->least_rtt + SLACK);
+    return has_its_share && !holds_less_than(uplink, flight + uplink->blocked) ? NEVER : uplink->free_at;
+}
+
+bool uplink_admits(const struct link *link, st_time now)
+{
+    bool admits = now >= uplink_opens_at(link);
+    link->node->forest->uplink.held_back |= !admits;
     return admits;
+}
+
+void uplink_note_work(struct uplink *uplink, st_time now)
+{
+    if (uplink->rate > 0)
+        uplink->busy_until = now + LULL + from_seconds(fmin((double)uplink->in_flight / uplink->rate, 60));
 }
 
 void uplink_sent(struct uplink *uplink, size_t size, st_time now)

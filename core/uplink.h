@@ -10,13 +10,16 @@
 #include "base/base.h"
 
 struct forest;
+struct link;
 
 /* Counts are bytes of frames, on all links. */
 struct uplink {
     uint64_t sent, acked, in_flight;
-    double rate;     /* bytes a second; 0 until measured */
-    st_time rtt;     /* the longest of the links' least */
-    st_time free_at; /* of the last frame */
+    double rate;        /* bytes a second; 0 until measured, and with one tree */
+    st_time rtt;        /* the longest of the links' least */
+    st_time blocked;    /* the mean of the busy links', as in struct window */
+    st_time free_at;    /* of the last frame */
+    st_time busy_until; /* with pieces other than repairs */
     st_time acked_at;
 
     /* The frame that is being timed, as in struct mark: */
@@ -28,9 +31,14 @@ struct uplink {
 /* Before each poll. */
 void uplink_update(struct forest *forest, st_time now);
 
-/* When a frame may go; 0 for now. The second is for a frame that is waiting. */
-st_time uplink_opens_at(const struct uplink *uplink);
-bool uplink_admits(struct uplink *uplink, st_time now);
+/* When the link may send a frame; 0 for now, NEVER for after an acknowledgement. The second is for a frame
+ * that is waiting. */
+st_time uplink_opens_at(const struct link *link);
+bool uplink_admits(const struct link *link, st_time now);
+
+/* A repair is large, and would hold up the other trees for nothing if more is still to come. So it waits
+ * while any of them sends other pieces. */
+void uplink_note_work(struct uplink *uplink, st_time now);
 
 void uplink_sent(struct uplink *uplink, size_t size, st_time now);
 void uplink_acked(struct uplink *uplink, size_t size, st_time now);

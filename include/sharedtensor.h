@@ -77,6 +77,8 @@ ST_API int st_add_rows(st_table *table, size_t tensor, const int64_t *rows, size
 ST_API int st_copy_rows(st_table *table, size_t tensor, const int64_t *rows, size_t count, float *out,
                         size_t elements);
 
+enum { ST_MAX_SHARDS = 256 }; /* no tensor has more blocks */
+
 /* Whole rows of a tensor, which travel over one shard's tree. */
 typedef struct {
     size_t first, elements; /* in the tensor, row-major */

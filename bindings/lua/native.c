@@ -125,6 +125,31 @@ static int figure(lua_State *lua)
     return 1;
 }
 
+static void set_number(lua_State *lua, const char *name, double number)
+{
+    lua_pushnumber(lua, number);
+    lua_setfield(lua, -2, name);
+}
+
+/* Elements and servers count from 1, as in Lua's arrays. */
+static int layout(lua_State *lua)
+{
+    st_block blocks[ST_MAX_SHARDS];
+    size_t count = 0;
+    check(lua, st_layout(table_of(lua), size_at(lua, 2), blocks, ST_MAX_SHARDS, &count));
+    lua_newtable(lua);
+    for (size_t i = 0; i < count; i++) {
+        lua_newtable(lua);
+        set_number(lua, "first", (double)blocks[i].first + 1);
+        set_number(lua, "elements", (double)blocks[i].elements);
+        set_number(lua, "shard", blocks[i].shard);
+        if (blocks[i].server >= 0)
+            set_number(lua, "server", blocks[i].server + 1);
+        lua_rawseti(lua, -2, (int)i + 1);
+    }
+    return 1;
+}
+
 static int report(lua_State *lua)
 {
     check(lua, st_report(luaL_checkstring(lua, 1), luaL_checknumber(lua, 2)));
@@ -160,6 +185,7 @@ int luaopen_sharedtensor_native(lua_State *lua)
                                          {"flush", flush},
                                          {"save", save},
                                          {"stat", figure},
+                                         {"layout", layout},
                                          {"report", report},
                                          {"close", close_member},
                                          {NULL, NULL}};

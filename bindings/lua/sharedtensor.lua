@@ -110,7 +110,8 @@ local function option_text(options)
     local words = {}
     for key, value in pairs(options) do
         if key ~= 'order' then
-            words[#words + 1] = ('%s="%s"'):format(key, tostring(value))
+            local text = type(value) == 'table' and table.concat(value, ',') or tostring(value)
+            words[#words + 1] = ('%s="%s"'):format(key, text)
         end
     end
     table.sort(words)
@@ -176,6 +177,15 @@ end
 
 function Member:stat(name)
     return native.stat(self.native, name)
+end
+
+--- For each tensor's name, the blocks into which `shards` cuts it: {first =, elements =, shard =, server =}.
+function Member:layout()
+    local blocks = {}
+    for name, own in pairs(self.tensors) do
+        blocks[name] = native.layout(self.native, own.index)
+    end
+    return blocks
 end
 
 --- Hands over what is owed, and leaves. So does a member that is collected.

@@ -373,6 +373,28 @@ static PyObject *last_link_error(PyObject *Py_UNUSED(module), PyObject *member)
     return done ? PyBytes_FromString(text) : NULL;
 }
 
+static PyObject *layout(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    struct call call;
+    PyObject *member;
+    unsigned tensor;
+    st_block blocks[ST_MAX_SHARDS];
+    size_t count = 0;
+    if (!PyArg_ParseTuple(arguments, "OI", &member, &tensor))
+        return NULL;
+    PyObject *done = CALL(member, st_layout(call.table, tensor, blocks, ST_MAX_SHARDS, &count));
+    PyObject *list = done ? PyList_New((Py_ssize_t)count) : NULL;
+    Py_XDECREF(done);
+    for (size_t i = 0; list && i < count; i++) {
+        const st_block *block = &blocks[i];
+        PyObject *fields = Py_BuildValue("nnii", (Py_ssize_t)block->first, (Py_ssize_t)block->elements,
+                                         block->shard, block->server);
+        if (!fields || PyList_SetItem(list, (Py_ssize_t)i, fields))
+            Py_CLEAR(list);
+    }
+    return list;
+}
+
 static PyObject *link_figure(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     struct call call;
@@ -466,6 +488,7 @@ static PyMethodDef functions[] = {
     {"set_options", set_options, METH_VARARGS, NULL},
     {"stat", figure, METH_VARARGS, NULL},
     {"last_link_error", last_link_error, METH_O, NULL},
+    {"layout", layout, METH_VARARGS, NULL},
     {"link_stat", link_figure, METH_VARARGS, NULL},
     {"address", address_of, METH_VARARGS, NULL},
     {"log_to", log_to, METH_VARARGS, NULL},

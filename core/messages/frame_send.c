@@ -22,6 +22,8 @@ static void put_piece(struct link *link, struct job *job, const struct errand *e
     put_varint(out, job->sent.size);
     put_bytes(out, errand->out, job->sent.size);
     node->counters.repair_bytes += job->repair ? out->size - start : 0;
+    if (!job->repair)
+        uplink_note_work(&node->forest->uplink, node->now);
     link->overshoot = fmax(link->overshoot, errand->overshoot);
     node->counters.overshoot = fmax(node->counters.overshoot, errand->overshoot);
     node->counters.elements_encoded += errand->count;

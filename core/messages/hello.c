@@ -98,6 +98,10 @@ static int take_first_card(struct link *link, struct error *error)
             link_move(link, shard->node);
         hello_send(link);
     }
+    if (link->node->leave.state > LEAVING) {
+        link_part(link, PARTING_QUIT, "the member left");
+        return ST_OK;
+    }
     return check_shards(link, error) ? error_code(error) : visit_begin(link, error);
 }
 

@@ -130,6 +130,23 @@ tests.float_tensors_are_read_and_written = has_ffi and function()
     a:close()
 end or nil
 
+function tests.a_sharded_table_shows_its_blocks()
+    local x = {}
+    for i = 1, 2049 do
+        x[i] = i
+    end
+    local a, b = join({w = x}, {shards = 3}), join({w = x}, {shards = 3})
+    local blocks = a:layout().w
+    expect({#blocks, blocks[2].first, blocks[2].elements, blocks[2].shard}, {2, 1026, 1024, 1})
+    assert(blocks[2].server == nil)
+    b:addFromTensor({w = x})
+    b:flush()
+    assert(math.abs(a:copyToTensor({w = {}}).w[2049] - 4098) < 0.01)
+    refused('x is listed twice', join, {w = x}, {servers = {'x', 'x'}})
+    b:close()
+    a:close()
+end
+
 function tests.a_report_without_stbench_only_checks_the_name()
     sharedtensor.report{loss = 1.5}
     refused('did you mean "loss"', sharedtensor.report, {los = 1.5})

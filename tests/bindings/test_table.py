@@ -37,6 +37,19 @@ def test_members_share_a_dict(address, keep):
     assert first.shapes == {"w": (40, 300), "b": (7,)}
 
 
+def test_a_sharded_table_shows_its_blocks(address, keep):
+    w = gaussian(800, 10)
+    first, second = (keep(create_or_fetch(address, {"b": w[:1], "w": w}, shards=10)) for _ in range(2))
+    assert first.layout()["b"] == [sharedtensor.Block(first=0, elements=10, shard=0, server=None)]
+    assert [block.elements for block in first.layout()["w"]] == [1150] * 6 + [1100]
+    second.add_rows("w", [0, 799], w[[0, 799]])
+    second.flush()
+    assert_allclose(first.copy_rows("w", [799, 1]), [2 * w[799], w[1]], atol=1e-5)
+    assert [link.shard for link in second.links()] == list(range(10))
+    with pytest.raises(sharedtensor.InvalidError, match="x is listed twice"):
+        create_or_fetch(address, w, servers=["x", "x"])
+
+
 def test_results_have_the_form_of_the_initial_values(address):
     with create_or_fetch(address, [[1, 2], [3, 4]]) as table:
         assert_array_equal(table.exchange([[1, 1], [1, 1]]), np.float32([[2, 3], [4, 5]]), strict=True)

@@ -245,7 +245,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, ten_shards_cut_tensors_into_whole_rows_and_take_turns);
     tcase_add_test(tests, every_element_of_any_shape_is_in_one_shard);
     tcase_add_loop_test(tests, the_trees_have_different_relays_and_share_the_load, 0, 2);
-    tcase_add_loop_test(tests, sixteen_members_converge_sooner_with_shards, 0, 1);
+    tcase_add_loop_test(tests, sixteen_members_converge_sooner_with_shards, 0, 2);
     tcase_add_loop_test(tests, every_add_counts_once_through_faults, 0, 8);
     tcase_add_loop_test(tests, each_of_four_servers_holds_a_quarter_and_gets_it_back_after_a_crash, 0, 2);
     tcase_add_test(tests, the_bitrate_holds_over_all_trees_and_is_used);

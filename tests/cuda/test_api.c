@@ -62,7 +62,7 @@ START_TEST(adds_and_copies_follow_the_stream_and_never_wait_for_the_device)
 {
     CUstream own = use_card(1), stream = _i ? own : NULL;
     const float *unit = gaussian_floats(N, 1, 1);
-    st_table *table = member(temp_path("table"), N, unit, "device=cuda");
+    st_table *table = member(temp_path("table"), N, unit, _i == 2 ? "device=cuda shards=3" : "device=cuda");
     ck_assert(figure_of(table, "device") == 1);
     struct shim_counts before = shim_counts_now();
 
@@ -177,7 +177,8 @@ static void *keep_adding(void *table)
 }
 
 static const char *const mixes[][2] = {{"device=cuda", "codec=sign"},
-                                       {"codec=qsgd", "device=cuda codec=eden threads=2"}};
+                                       {"codec=qsgd", "device=cuda codec=eden threads=2"},
+                                       {"device=cuda shards=3", "shards=3"}};
 
 START_TEST(a_gpu_member_and_a_cpu_member_end_identical)
 {
@@ -197,7 +198,7 @@ START_TEST(a_gpu_member_and_a_cpu_member_end_identical)
     for (size_t i = 0; i < N; i++)
         unit[i] = (float)(i % 7);
     assert_times(copy_of(tables[0], N), unit, 40);
-    ck_assert((figure_of(tables[_i], "host_elements") > 0) == (_i == 1));
+    ck_assert((figure_of(tables[_i % 2], "host_elements") > 0) == (_i == 1));
     ASSERT_ST(st_close(tables[1], 30000));
     ASSERT_ST(st_close(tables[0], 30000));
     ck_assert_uint_eq(shim_counts_now().held, 0);
@@ -288,7 +289,7 @@ void add_tests(TCase *tests)
 {
     shim_fence_memory();
     tcase_add_test(tests, adds_from_the_device_are_recorded);
-    tcase_add_loop_test(tests, adds_and_copies_follow_the_stream_and_never_wait_for_the_device, 0, 2);
+    tcase_add_loop_test(tests, adds_and_copies_follow_the_stream_and_never_wait_for_the_device, 0, 3);
     tcase_add_test(tests, bad_arrays_are_refused_by_name_and_change_nothing);
     tcase_add_test(tests, rows_and_checkpoints_go_through_the_host);
     tcase_add_loop_test(tests, a_gpu_member_and_a_cpu_member_end_identical, 0, COUNT_OF(mixes));

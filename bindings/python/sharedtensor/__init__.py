@@ -12,10 +12,11 @@ from ._errors import (
 )
 from ._native import VERSION as _VERSION
 from ._table import Table, Zeros, create_or_fetch
-from ._watch import Link, report
+from ._watch import Block, Link, report
 
 __version__ = _VERSION
 __all__ = [
+    "Block",
     "DeviceError",
     "Error",
     "FileError",

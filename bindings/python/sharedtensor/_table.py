@@ -15,7 +15,7 @@ from . import _arrays, _cuda, _native, _watch
 from ._arrays import Floats, Shape
 from ._errors import InvalidError, NotFiniteError
 
-Option = str | float | os.PathLike[str] | None
+Option = str | float | os.PathLike[str] | list[str] | tuple[str, ...] | None
 
 CLOSE_TIMEOUT_S = 60.0
 
@@ -155,6 +155,10 @@ class Table:
     def address(self) -> str:
         """Where others can join through this member; "" if it does not listen."""
         return _native.address(self._member)
+
+    def layout(self) -> dict[str, list[_watch.Block]]:
+        """The blocks into which `shards` cuts each tensor."""
+        return {name: _watch.blocks_of(self._member, self._named(name).index) for name in self.shapes}
 
     def links(self) -> list[_watch.Link]:
         """Round trip, rate, what is owed and more for each link, the parent's first."""
@@ -304,7 +308,10 @@ def _by_name(arrays: Any) -> Mapping[str, Any]:
 def _option_text(options: str, keywords: Mapping[str, Option]) -> bytes:
     words = [options]
     for key, value in keywords.items():
-        text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+        if isinstance(value, list | tuple):
+            text = ",".join(value)
+        else:
+            text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
         if '"' in text:
             raise InvalidError(f"the value of {key} cannot hold a double quote")
         if value is not None:

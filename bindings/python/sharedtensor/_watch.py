@@ -1,4 +1,4 @@
-"""What an operator sees of a member: its links, its log, and what it reports to stbench."""
+"""What an operator sees of a member: its blocks, links and log, and what it reports to stbench."""
 
 import logging
 import os
@@ -25,6 +25,24 @@ class Link:
     overshoot: float
     bytes_sent: float
     bytes_received: float
+    shard: float
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole rows of a tensor, which one shard's tree carries. `server` is an index into `servers`, or None."""
+
+    first: int
+    elements: int
+    shard: int
+    server: int | None
+
+
+def blocks_of(member: "_native.Member", tensor: int) -> list[Block]:
+    return [
+        Block(first, elements, shard, None if server < 0 else server)
+        for first, elements, shard, server in _native.layout(member, tensor)
+    ]
 
 
 def links_of(member: "_native.Member") -> list[Link]:
