@@ -33,18 +33,25 @@ static int refuse(const st_table *table, const struct change *change)
     return FAIL_IN(api_error(), "the %s is refused", names[change->kind]);
 }
 
-/* The loop hears of each slice as it is done, so a large tensor is on its way before the call returns. */
+enum { CHUNKS_PER_REPORT = (1 << 20) / CHUNK };
+
+/* The loop hears of each stretch as it is done, so a large tensor is on its way before the call returns. Told
+ * of less, it would fill a link's window with fine detail of those chunks, and the others would wait behind
+ * that. */
 static void change_block(st_table *table, struct shard *shard, size_t tensor, const struct change *change)
 {
     struct table *replica = &shard->table;
     const struct tensor *block = &replica->tensors[tensor];
     size_t step = max_size(SLICE_CHUNKS, replica->device->kind->stretch_chunks);
-    for (size_t first = 0; first < block->chunks; first += step) {
+    for (size_t first = 0, reported = 0; first < block->chunks; first += step) {
         struct range slice = table_chunks(replica, tensor, first, step);
         struct change part = change_after(*change, block->first + slice.first);
         table_change(replica, slice, &part);
-        if (change->kind != CHANGE_NOTHING)
-            loop_report_add(table, shard, block->first_chunk + first, divide_up(slice.count, CHUNK));
+        size_t done = min_size(first + step, block->chunks);
+        if (change->kind == CHANGE_NOTHING || done < min_size(reported + CHUNKS_PER_REPORT, block->chunks))
+            continue;
+        loop_report_add(table, shard, block->first_chunk + reported, done - reported);
+        reported = done;
     }
 }
 

@@ -233,7 +233,8 @@ static int take_bytes(struct link *link, struct reader *in, st_time now, struct 
         return take_unit(link, get_bytes(in, whole), whole, now, error);
 
     link->line.inbox_since = inbox->size == 0 ? now : link->line.inbox_since;
-    window_saw_arrival(&link->window, now - link->line.inbox_since);
+    if (inbox->size > 0 && inbox->data[0] != MESSAGE_PING) /* no padding follows once frames flow */
+        window_saw_arrival(&link->window, now - link->line.inbox_since);
     size_t wanted = min_size(in->left, unit_size(link, inbox->data, inbox->size) - inbox->size);
     put_bytes(inbox, get_bytes(in, wanted), wanted);
     if (inbox->failed)

@@ -10,11 +10,10 @@
 enum column { FROM, TO, LATENCY, ROUND_TRIP, BANDWIDTH, COLUMNS };
 enum { HEAD_BYTES = 4096, MOST_TITLE_ROWS = 8 };
 
-static const char *const headings[COLUMNS][2] = {{"from", "source"},
-                                                 {"to", "target"},
-                                                 {"latency_ms", "latency"},
-                                                 {"rtt_ms", "rtt"},
-                                                 {"mbit_per_s", "bandwidth"}};
+/* By their letters alone, so that "Latency (ms)" is latency_ms. */
+static const char *const headings[COLUMNS] = {" from source ", " to target ", " latencyms latency ",
+                                              " rttms rtt ",
+                                              " mbitpers mbits mbps bandwidth bandwidthmbits bandwidthmbps "};
 
 struct listing {
     struct csv csv;
@@ -25,11 +24,20 @@ struct listing {
     size_t *lines;       /* a matrix, with a last row and column for all sites: where each was listed */
 };
 
+static bool is_heading_of(const char *cell, enum column wanted)
+{
+    char word[KEY_TEXT] = " ";
+    for (; *cell; cell++)
+        if (text_lower(*cell) >= 'a' && text_lower(*cell) <= 'z')
+            text_append(word, sizeof word, "%c", text_lower(*cell));
+    text_append(word, sizeof word, " ");
+    return strstr(headings[wanted], word);
+}
+
 static size_t find_column(const struct csv *csv, size_t row, enum column wanted)
 {
     for (size_t column = 0; column < csv_row(csv, row)->count; column++)
-        if (text_same(csv_cell(csv, row, column), headings[wanted][0]) ||
-            text_same(csv_cell(csv, row, column), headings[wanted][1]))
+        if (is_heading_of(csv_cell(csv, row, column), wanted))
             return column;
     return SIZE_MAX;
 }
@@ -191,6 +199,10 @@ static int read_listing(struct listing *listing, struct map *map, const char *pa
     map_fill_gaps(map, path, false);
     if (map->measured)
         map_fill_gaps(map, path, true);
+    else if (csv_row(csv, listing->heading_row)->filled > 3)
+        text_append(map->note, sizeof map->note,
+                    "%s%s: no column is called mbit_per_s, so it gives no bandwidths",
+                    map->note[0] ? "; " : "", path);
     if (map_find_cut_off(map, &cut_off, error))
         return error_code(error);
     return cut_off ? FAIL(error, ST_EINVAL, "%s: the network is disconnected: nothing leads from %s to %s",

@@ -14,7 +14,7 @@ static int start(size_t nodes, const char *text)
 static const char *const spellings[] = {
     "#\nfrom,to,latency_ms,mbit_per_s\na,b,10.5,8\nb,a,10.5,8\na,c,20,2.5\nc,a,20,4\nb,c,x,\nc,b,x,\n",
     "from,to,latency_ms,mbit_per_s\r\na,b,10.5,8\r\na,c,20,2.5\r\nc,a,,4\r\n",
-    "Our lab\n\nTo;Notes;From;RTT;Bandwidth\nb;;a;21;8\nc;slow;a;40;2,5\na;;c;40;4\n;;;;\n",
+    "Our lab\n\nTo;Notes;From;RTT (ms);Mbit/s\nb;;a;21;8\nc;slow;a;40;2,5\na;;c;40;4\n;;;;\n",
     "source target latency bandwidth\na b 10500us 1MB/s\na c 0.02s 2500kbit/s\nc a - 4Mbit/s\nb c 5 0\n",
 };
 
@@ -28,6 +28,14 @@ START_TEST(a_list_means_the_same_however_it_is_written)
     ASSERT_NEAR(network_bandwidth(&network, 0, 2), 2.5e6, 1e-9);
     ASSERT_NEAR(network_bandwidth(&network, 2, 0), 4e6, 1e-9);
     ck_assert(network_connects(&network, 2, 0) && !network_connects(&network, 2, 1));
+    network_free(&network);
+}
+END_TEST
+
+START_TEST(a_bandwidth_under_an_unknown_heading_is_not_dropped_in_silence)
+{
+    ASSERT_OK(start(2, "from,to,latency_ms,speed\na,b,1,8\n"));
+    ASSERT_HAS(network.map.note, "no column is called mbit_per_s");
     network_free(&network);
 }
 END_TEST
@@ -85,6 +93,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_list_means_the_same_however_it_is_written, 0, COUNT_OF(spellings));
+    tcase_add_test(tests, a_bandwidth_under_an_unknown_heading_is_not_dropped_in_silence);
     tcase_add_loop_test(tests, a_sites_paths_share_its_line, 0, 4);
     tcase_add_loop_test(tests, a_bad_list_is_refused_with_its_line, 0, COUNT_OF(faults));
 }

@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """The simulator against real TCP. One scenario, an impulse, runs in the simulator and then between network
 namespaces whose lines have the same rate and latency. It needs root.
 
@@ -25,6 +26,8 @@ from statistics import median
 from namespaces import Line, burst_bytes, network, run_ranks
 
 TIME_TOLERANCE, BYTES_TOLERANCE = 0.15, 0.05
+MOST_ELEMENTS = 1 << 21  # with more, `auto` at 100 Mbit/s outruns two cores that also carry the network
+SLOW_MBIT = 20  # faster settings need the processor, and run one at a time
 HERE = Path(__file__).resolve().parent
 
 
@@ -41,7 +44,8 @@ class Setting:
 
 def sized(nodes: int, mbit: float, ms: float, seconds: float = 2) -> Setting:
     """With an update that, as plain floats, keeps the first node's line busy for about that long."""
-    return Setting(nodes, mbit, ms, round(seconds * mbit * 1e6 / 32 / min(3, nodes - 1) / 1024) * 1024)
+    elements = round(seconds * mbit * 1e6 / 32 / min(3, nodes - 1) / 1024) * 1024
+    return Setting(nodes, mbit, ms, min(elements, MOST_ELEMENTS))
 
 
 SETTINGS = [
@@ -110,6 +114,7 @@ def command(given: argparse.Namespace, setting: Setting, folder: Path, **more: o
         "network.burst": burst_bytes(setting.mbit * 1e6),
         "workload.elements": setting.elements,
         "engine.codec": given.codecs,
+        "network.settle": "3s",  # for TCP's window to shrink again after the joining
         "engine.tree": "arrival",  # between equal hosts, noise decides who moves
         "run.seed": f"1..{given.seeds}",
         "run.overshoot": "no",
@@ -172,8 +177,9 @@ def measure(given: argparse.Namespace) -> list[Row]:
             for codec, runs in real.items()
         ]
 
-    with ThreadPoolExecutor(given.jobs) as pool:
-        return [row for rows in pool.map(compare, plans) for row in rows]
+    with ThreadPoolExecutor(1) as fast, ThreadPoolExecutor(given.jobs) as slow:
+        pending = [(fast if setting.mbit > SLOW_MBIT else slow).submit(compare, setting) for setting in plans]
+        return [row for each in pending for row in each.result()]
 
 
 def table(rows: list[Row]) -> str:
@@ -248,9 +254,9 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3, help="runs of each, whose median counts")
     parser.add_argument("--congestion", default="cubic", help="TCP's congestion control")
     parser.add_argument(
-        "--queue", choices=["host", "router"], default="host", help="where an uplink's queue is"
+        "--queue", choices=["fair", "host", "router"], default="host", help="where an uplink's queue is"
     )
-    parser.add_argument("--jobs", type=int, default=4, help="settings at a time")
+    parser.add_argument("--jobs", type=int, default=3, help="slow settings at a time")
     parser.add_argument("--stbench", default=str(HERE.parents[1] / "stbench"))
     parser.add_argument("--out", type=Path, default=Path("results/agreement"))
     given = parser.parse_args()

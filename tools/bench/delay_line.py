@@ -43,7 +43,7 @@ class DelayLine:
 def main() -> None:
     lines = [DelayLine(*word.split(":")) for word in sys.argv[1:]]
     with suppress(PermissionError):  # a few milliseconds' lateness would end TCP's slow start
-        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(10))
     print("ready", flush=True)
     while True:
         due = min((line.packets[0][0] for line in lines if line.packets), default=None)

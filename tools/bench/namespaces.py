@@ -16,6 +16,7 @@ from pathlib import Path
 
 PACKET = 1500
 QUEUE_MS = 200
+FAIR_SHARE_BYTES = 4096
 SERIAL = itertools.count()
 
 
@@ -41,12 +42,17 @@ def batch(program: str, namespace: str, *lines: str) -> None:
     subprocess.run([program, "-n", namespace, "-batch", "-"], input="\n".join(lines), text=True, check=True)
 
 
+def set_ipv4(namespace: str, files: str, value: int) -> None:
+    script = f"echo {value} | tee /proc/sys/net/ipv4/{files} >/dev/null"
+    subprocess.run(["ip", "netns", "exec", namespace, "sh", "-c", script], check=True)
+
+
 def add_namespace(stack: ExitStack) -> str:
     name = f"st-{os.getpid()}-{next(SERIAL)}"
     subprocess.run(["ip", "netns", "add", name], check=True)
     stack.callback(subprocess.run, ["ip", "netns", "del", name])
-    settings = "cd /proc/sys/net/ipv4 && echo 0 | tee conf/*/rp_filter >/dev/null && echo 1 >ip_forward"
-    subprocess.run(["ip", "netns", "exec", name, "sh", "-c", settings], check=True)
+    set_ipv4(name, "conf/*/rp_filter", 0)
+    set_ipv4(name, "ip_forward", 1)
     batch("ip", name, "link set lo up")
     return name
 
@@ -130,6 +136,8 @@ def network(lines: Sequence[Line], congestion: str = "cubic", queue: str = "host
         for index, (host, line) in enumerate(zip(hosts, lines, strict=True)):
             add_uplink(router, index, host, line.up_bps, queue == "router", congestion)
             add_downlink(router, index, host, line, netem)
+            if queue == "fair":
+                set_ipv4(host.namespace, "tcp_limit_output_bytes", FAIR_SHARE_BYTES)
         yield hosts
 
 

@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """`stbench probe` against namespaces whose lines are known. It prints how far off each figure is, and fails if one
 is further than the tolerance. The last host takes no calls, as behind a firewall. It needs root."""
 

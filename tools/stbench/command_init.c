@@ -27,6 +27,7 @@ static const char scenario[] =
     "topology = mesh         ; who can connect to whom; also line, ring and star\n"
     "latency = 40ms          ; one way\n"
     "bandwidth = 2Mbit/s     ; each node's uplink and downlink\n"
+    "slow_start = yes        ; as real TCP has\n"
     "\n"
     "[engine]                ; the library's options, so the winner's can go straight into your program\n"
     "codec = raw, sign, topk:fraction=0.01, auto\n"
