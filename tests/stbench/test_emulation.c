@@ -50,7 +50,7 @@ START_TEST(servers_are_reached_through_the_relay_too)
     write_text("x.ini", IMPULSE "nodes = 4\nlatency = 50ms\nbandwidth = 100Mbit/s\n");
     shell(0, RUN "--set run.backend=unix --set engine.servers=2");
     ASSERT_AT_LEAST(query("SELECT time_to_target FROM summary"), 2 * 0.05);
-    ASSERT_HAS(shell(2, RUN "--set run.backend=plugin"), "needs the tcp or the unix backend");
+    ASSERT_HAS(shell(2, RUN "--set run.backend=mpi"), "needs the tcp, unix or plugin backend");
 }
 END_TEST
 

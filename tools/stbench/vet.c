@@ -43,9 +43,8 @@ static int vet_keys(const struct run *run, struct error *error)
                     "a command runs on every node, and so has no servers; it can have shards");
     if (engine->listen[0] || engine->advertise[0] || engine->expect > 1 || engine->relay)
         return FAIL(error, ST_EINVAL, "listen, advertise, expect and relay are for stbench to set");
-    if (run_emulates(run) && backend_at(run->backend) != &backend_tcp &&
-        backend_at(run->backend) != &backend_unix)
-        return FAIL(error, ST_EINVAL, "emulate = yes needs the tcp or the unix backend, not %s",
+    if (run_emulates(run) && backend_at(run->backend)->in_process)
+        return FAIL(error, ST_EINVAL, "emulate = yes needs the tcp, unix or plugin backend, not %s",
                     backend_at(run->backend)->name);
     if (engine->record[0] && !backend_at(run->backend)->real)
         return FAIL(error, ST_EINVAL, "record needs a real backend, such as unix");
