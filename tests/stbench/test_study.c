@@ -154,6 +154,15 @@ START_TEST(a_run_that_blows_up_has_diverged_though_it_is_finite)
 }
 END_TEST
 
+START_TEST(errors_of_rounding_tie_and_bytes_decide)
+{
+    shell(0, BOWL "--set engine.codec=sign,raw,topk");
+    update("UPDATE run SET final_loss = NULL, final_error = id * id * 2e-7, bytes_sent = 9 - id");
+    ASSERT_HAS(shell(0, "stbench compare"),
+               "Best: raw, with a final error of 8e-07; sign is level with it, but sends more.");
+}
+END_TEST
+
 START_TEST(settings_are_rivals_only_under_equal_conditions)
 {
     shell(0, BOWL "--set workload.method=async,solo --set workload.solo.steps=5 --set engine.codec=raw --set "
@@ -304,6 +313,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, neither_rounding_nor_a_late_sample_picks_the_best);
     tcase_add_test(tests, runs_that_went_wrong_are_shown_and_cannot_win);
     tcase_add_test(tests, a_run_that_blows_up_has_diverged_though_it_is_finite);
+    tcase_add_test(tests, errors_of_rounding_tie_and_bytes_decide);
     tcase_add_test(tests, settings_are_rivals_only_under_equal_conditions);
     tcase_add_test(tests, batches_are_ranked_together_or_set_side_by_side);
     tcase_add_test(tests, sweeps_on_two_backends_are_paired_by_their_conditions);

@@ -15,6 +15,15 @@ static double score(const struct setting *setting, enum metric metric)
     return metric == FINAL_ERROR && mean < ROUNDING ? 0 : mean;
 }
 
+#define ROUNDING \
+    1e-6 /* an error that adding floats leaves by itself, and that tells nothing about a setting */
+
+static double standing(const struct setting *setting, enum metric metric)
+{
+    double mean = setting_mean(setting, metric);
+    return metric == FINAL_ERROR && mean < ROUNDING ? ROUNDING : mean;
+}
+
 /* Whether the trials that count have the same seeds. If so, `differences` has them all. */
 static bool pair_seeds(const struct setting *a, const struct setting *b, enum metric metric,
                        struct tally *differences)
@@ -32,6 +41,8 @@ static bool pair_seeds(const struct setting *a, const struct setting *b, enum me
 struct estimate setting_difference(const struct setting *a, const struct setting *b, enum metric metric)
 {
     struct tally differences = {0};
+    if (metric == FINAL_ERROR && standing(a, metric) == ROUNDING && standing(b, metric) == ROUNDING)
+        return (struct estimate){0, NAN};
     if (score(a, metric) == score(b, metric) && setting_mean(a, metric) != setting_mean(b, metric))
         return (struct estimate){0, min_size(a->of[metric].count, b->of[metric].count) > 1 ? 0 : NAN};
     return pair_seeds(a, b, metric, &differences) ? estimate_mean(&differences)
@@ -72,7 +83,7 @@ static int best_first(const void *a, const void *b, void *contest)
     const int orders[] = {y->sound - x->sound, order(score(x, metric), score(y, metric)),
                           order(share_missed(x), share_missed(y)),
                           order(score(x, FINAL_ERROR), score(y, FINAL_ERROR)),
-                          order(setting_mean(x, BYTES_SENT), setting_mean(y, BYTES_SENT))};
+                          order(standing(x, BYTES_SENT), standing(y, BYTES_SENT))};
     for (size_t i = 0; i < COUNT_OF(orders); i++)
         if (orders[i])
             return orders[i];
