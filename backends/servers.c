@@ -25,13 +25,14 @@ static bool resolves_to(const char *listed, const char *own)
 /* By name, and only then by looking up. */
 size_t servers_find(const struct options *options, const char *address)
 {
+    char room[KEY_TEXT];
     size_t count = options_servers(options);
-    for (size_t i = 0; i < 2 * count; i++) {
-        char room[KEY_TEXT];
-        const char *listed = options_server(options, i % count, room);
-        if (i < count ? strcmp(listed, address) == 0 : resolves_to(listed, address))
-            return i % count;
-    }
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(options_server(options, i, room), address) == 0)
+            return i;
+    for (size_t i = 0; i < count; i++)
+        if (resolves_to(options_server(options, i, room), address))
+            return i;
     return NO_SERVER;
 }
 

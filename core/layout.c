@@ -51,7 +51,7 @@ static void deal_blocks(struct layout *layout)
 {
     for (size_t i = 0, shard = 0; i < layout->tensor_count; i++) {
         const struct tensor *tensor = &layout->tensors[i];
-        size_t aim = min_size(layout->shards, max_size(1, tensor->count / LEAST_BLOCK));
+        size_t aim = max_size(1, min_size(layout->shards, tensor->count / LEAST_BLOCK));
         size_t rows = max_size(1, divide_up(divide_up(tensor->count, aim), tensor->columns));
         size_t size = rows * tensor->columns, blocks = divide_up(tensor->count, size);
         layout->splits[i] = (struct split){layout->elements, blocks, size, shard};
