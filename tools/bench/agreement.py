@@ -254,7 +254,10 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3, help="runs of each, whose median counts")
     parser.add_argument("--congestion", default="cubic", help="TCP's congestion control")
     parser.add_argument(
-        "--queue", choices=["fair", "host", "router"], default="host", help="where an uplink's queue is"
+        "--queue",
+        choices=["fair", "host"],
+        default="fair",
+        help="an uplink's queue; see namespaces.py",
     )
     parser.add_argument("--jobs", type=int, default=3, help="slow settings at a time")
     parser.add_argument("--stbench", default=str(HERE.parents[1] / "stbench"))

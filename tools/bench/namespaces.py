@@ -70,10 +70,8 @@ def limit(device: str, rate_bps: float, ethernet: bool, under: str = "root") -> 
     )
 
 
-def add_uplink(
-    router: str, index: int, host: Host, rate_bps: float, at_router: bool, congestion: str
-) -> None:
-    port, queue = f"up{index}", f"queue{index}"
+def add_uplink(router: str, index: int, host: Host, rate_bps: float, congestion: str) -> None:
+    port = f"up{index}"
     batch(
         "ip",
         host.namespace,
@@ -83,12 +81,8 @@ def add_uplink(
         "neighbour add 10.99.0.254 lladdr 02:00:00:00:00:01 dev cable",
         f"route add 10.99.0.0/24 via 10.99.0.254 dev cable onlink congctl {congestion}",
     )
-    batch("ip", router, f"link set {port} up", *[f"link add {queue} up type ifb"] * at_router)
-    if not at_router:
-        batch("tc", host.namespace, limit("cable", rate_bps, ethernet=True))
-        return
-    redirect = f"filter add dev {port} ingress u32 match u32 0 0 action mirred egress redirect dev {queue}"
-    batch("tc", router, limit(queue, rate_bps, ethernet=True), f"qdisc add dev {port} ingress", redirect)
+    batch("ip", router, f"link set {port} up")
+    batch("tc", host.namespace, limit("cable", rate_bps, ethernet=True))
 
 
 def add_delay_lines(stack: ExitStack, router: str, lines: Sequence[Line]) -> None:
@@ -126,7 +120,8 @@ def add_downlink(router: str, index: int, host: Host, line: Line, netem: bool) -
 
 @contextmanager
 def network(lines: Sequence[Line], congestion: str = "cubic", queue: str = "host") -> Iterator[list[Host]]:
-    """`queue` says where an uplink's queue is: in its "host", whose TCP then keeps it short, or in the "router"."""
+    """An uplink's queue is in its host, whose TCP keeps it short. With the `queue` "host", a connection may have more
+    packets there the faster it already is. With "fair" all have as many, which stands in for fq_codel."""
     with ExitStack() as stack:
         router = add_namespace(stack)
         hosts = [Host(add_namespace(stack), f"10.99.0.{1 + index}") for index in range(len(lines))]
@@ -134,7 +129,7 @@ def network(lines: Sequence[Line], congestion: str = "cubic", queue: str = "host
         if not (netem := has_netem(router)):
             add_delay_lines(stack, router, lines)
         for index, (host, line) in enumerate(zip(hosts, lines, strict=True)):
-            add_uplink(router, index, host, line.up_bps, queue == "router", congestion)
+            add_uplink(router, index, host, line.up_bps, congestion)
             add_downlink(router, index, host, line, netem)
             if queue == "fair":
                 set_ipv4(host.namespace, "tcp_limit_output_bytes", FAIR_SHARE_BYTES)
