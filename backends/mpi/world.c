@@ -9,7 +9,7 @@
 
 #include "backends/mpi/post.h"
 
-enum { NAP_US = 1000, PATIENCE_S = 120 };
+enum { NAP_US = 1000, PARTING_US = 100000, PATIENCE_S = 120 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct world world;
@@ -57,6 +57,11 @@ static int on_finalize(MPI_Comm comm, int key, void *value, void *unused)
     (void)comm, (void)key, (void)value, (void)unused;
     if (joined)
         post_drain(&world);
+#ifdef MPICH
+    /* MPICH 4.0 over UCX's TCP hangs if one rank has disconnected before another begins to. So each lets the
+     * others leave the barrier above first. */
+    usleep(joined ? PARTING_US : 0);
+#endif
     return MPI_SUCCESS;
 }
 

@@ -85,6 +85,11 @@ across_hosts() {
         ip -n "st-$$-$host" link set lo up
         ip -n "st-$$-$host" link set cable up
     done
+    for host in 10.99.0.{1,2}; do # a link takes up to a second to say that it runs, and MPI asks
+        for _ in $(seq 100); do
+            [[ $(ip -n "st-$$-$host" link show cable) == *"state UP"* ]] || sleep 0.05
+        done
+    done
     cat >on <<END
 #!/bin/sh
 while [ "\${1#-}" != "\$1" ]; do shift; done
@@ -98,7 +103,8 @@ END
     export OMPI_MCA_btl=self,vader,tcp OMPI_MCA_oob_tcp_if_include=cable OMPI_MCA_orte_keep_fqdn_hostnames=1
     local openmpi=(./on 10.99.0.1 mpirun.openmpi --bind-to none --mca plm_rsh_agent "$work/on" --host "10.99.0.2:2,10.99.0.1:1"
         -x SHAREDTENSOR_OPTIONS -x LD_LIBRARY_PATH)
-    local mpich=(./on 10.99.0.1 "UCX_TLS=self,tcp" mpirun.mpich -launcher ssh -launcher-exec "$work/on" -hosts "10.99.0.2:2,10.99.0.1:1")
+    # MPICH goes through shared memory here, since over TCP its MPI_Finalize can hang on a busy machine.
+    local mpich=(./on 10.99.0.1 mpirun.mpich -launcher ssh -launcher-exec "$work/on" -hosts "10.99.0.2:2,10.99.0.1:1")
     prints 3 "openmpi [0-2] of 3" "${openmpi[@]}" -n 3 "$ranks" auto
     prints 3 "openmpi [0-2] of 3" "${openmpi[@]}" -n 3 "$ranks" mpi:0
     prints 3 "mpich [0-2] of 3" "${mpich[@]}" -n 3 "$ranks" auto

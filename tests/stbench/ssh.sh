@@ -119,7 +119,7 @@ eventually is_clean
 
 "${run[@]}" --set run.duration=60s --set 'faults.1s=pause 1 50s' &
 eventually has_paused
-ip netns pids "${hosts[1]}" | xargs kill -9
+ip netns pids "${hosts[1]}" | xargs kill -9 2>/dev/null || true # some die with their parents first
 wait $! && fail "a partial run should not count as success"
 expect "SELECT status, message LIKE '%10.98.0.2 is lost%' FROM runs WHERE batch = 4" "partial|1"
 expect "SELECT count(DISTINCT node) FROM samples JOIN runs USING (run_id) WHERE batch = 4" 3

@@ -38,7 +38,8 @@ static const struct key type_keys[] = {
 };
 
 static const struct key emulation_keys[] = {
-    {"emulate", &key_switch, AT(emulate), "no", .help = "on tcp or unix, this network applies in real time"},
+    {"emulate", &key_switch, AT(emulate), "no",
+     .help = "on one machine's real backends, this network applies in real time"},
     {"settle", &key_time, AT(settle), "6s", "an emulated run starts once nobody has moved for this long",
      .max = 3600},
     {0},
