@@ -4,7 +4,6 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include "backends/gate.h"
 #include "backends/plugged.h"
 #include "netsim/flow.h"
+#include "tools/stbench/process.h"
 
 struct relay {
     struct relay_board *board;
@@ -296,14 +296,6 @@ static int open_gate(struct relay *relay, const char *address, struct error *err
     return ST_OK;
 }
 
-/* It holds both ends of every connection of the run. */
-static void allow_descriptors(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 void relay_run(struct relay_board *board, const char *address, struct network *network,
                struct schedule *faults)
 {
@@ -314,7 +306,7 @@ void relay_run(struct relay_board *board, const char *address, struct network *n
     relay.faults = faults;
     network->origin = network->events.now = clock_now();
     signal(SIGPIPE, SIG_IGN);
-    allow_descriptors();
+    process_allow_descriptors(); /* it holds both ends of every connection of the run */
     if (start_loop(&relay, &error) == ST_OK && open_gate(&relay, address, &error) == ST_OK)
         uv_run(&relay.loop, UV_RUN_DEFAULT);
     give_up(&relay, &error);

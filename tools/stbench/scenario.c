@@ -81,11 +81,11 @@ static int add_entry(struct scenario *scenario, const char *section_name, const 
                     given.heading, entry->where,
                     given.section == SECTION_FAULTS ? "; join its actions with \"and\"" : "");
     scenario->entry_count += index == scenario->entry_count;
+    given.text = strdup(text);
+    given.where = strdup(where);
     free(entry->text);
     free(entry->where);
     *entry = given;
-    entry->text = strdup(text);
-    entry->where = strdup(where);
     return entry->text && entry->where ? ST_OK : FAIL_NO_MEMORY(error);
 }
 
