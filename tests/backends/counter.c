@@ -49,10 +49,11 @@ int main(int count, char **words)
 
     int failed =
         st_create_or_fetch(&table, words[1], &tensor, 1, NULL) || st_on_log(table, print_line, words[2]);
-    for (int due = 0, signal = 0; !failed && signal != SIGTERM; due -= due > 0) {
+    for (int due = 0, signal = 0; !failed && signal != SIGTERM;) {
         failed = (due > 0 && st_add(table, 0, delta, N)) || publish(table, words[3]);
+        due -= due > 0;
         signal = sigtimedwait(&signals, NULL, &(struct timespec){.tv_nsec = 20000000});
-        due += signal == SIGUSR1 ? ADDS + 1 : 0;
+        due += signal == SIGUSR1 ? ADDS : 0;
     }
     failed |= st_close(table, 60000);
     if (failed)
