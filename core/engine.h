@@ -84,6 +84,7 @@ struct link {
     struct place place_told;
     struct turn_claim claim, claim_told; /* the first on the far side, and on this one */
     uint64_t steps_told;
+    st_time steps_told_at;
     struct correction correction;
     struct dealer_link dealer;
     uint64_t gossip_told, neighbours_told;
@@ -155,6 +156,7 @@ struct node {
     bool added;     /* since the last poll, which is what knows the time */
     bool has_added; /* ever */
     bool again;     /* something has changed that may let more happen */
+    st_time due_at; /* else nothing is to be done until then */
     bool is_member, is_status_client, is_vacant, sweeps;
     uint64_t guest;      /* a vacant relay: who is invited to found the table */
     st_time founders_at; /* a vacant status client: when it stops asking members alone */
@@ -208,6 +210,18 @@ struct node {
 };
 
 #define EACH_LINK(each, node) for (struct link *each = (node)->links; each; each = each->next)
+
+/* Something has happened to it. */
+static inline void node_wake(struct node *node, st_time now)
+{
+    node->now = now;
+    node->again = true;
+}
+
+static inline bool node_has_failed(const struct node *node)
+{
+    return atomic_load(&node->table->device->failed);
+}
 
 static inline struct piece_batch node_batch(const struct node *node, float *common,
                                             struct piece_task *piece_tasks, size_t count)

@@ -10,7 +10,8 @@ static int check_limits(const struct forest *forest, const struct limits *limits
 {
     if (limits_check(limits, error))
         return error_code(error);
-    if (limits->bitrate_bps > 0 && limits->bitrate_bps < LEAST_BITRATE_BPS * (double)forest->count)
+    if (options_name_shards(forest->options) && limits->bitrate_bps > 0 &&
+        limits->bitrate_bps < LEAST_BITRATE_BPS * (double)forest->count)
         return FAIL(error, ST_EINVAL,
                     "a bitrate under %zukbit/s leaves no room beside the heartbeats of %zu shards",
                     forest->count, forest->count);
@@ -31,7 +32,9 @@ int forest_init(struct forest *forest, const st_tensor *tensors, size_t count, c
     for (size_t index = first; index < forest->layout.shards; index += step) {
         struct shard *shard = &forest->shards[forest->count];
         shard->index = index;
-        if (table_init_shard(&shard->table, &forest->layout, index, tensors, options, error))
+        struct device *shared =
+            forest->count > 0 && device_is_shared(forest_device(forest)) ? forest_device(forest) : NULL;
+        if (table_init_shard(&shard->table, &forest->layout, index, tensors, options, shared, error))
             return error_code(error);
         forest->count++;
     }
@@ -80,6 +83,9 @@ int forest_set_limits(struct forest *forest, const struct limits *limits, struct
 {
     if (check_limits(forest, limits, error))
         return error_code(error);
+    if (forest->pacer.rate > 0 &&
+        limits->bitrate_bps != 8 * forest->pacer.rate) /* it may have been the limit */
+        forest->capacity.is_limit = false;
     EACH_SHARD (shard, forest)
         node_set_limits(shard->node, limits);
     return ST_OK;

@@ -72,6 +72,7 @@ struct forest {
     uint64_t bytes_sent, bytes_received;
     size_t neighbours; /* connections with a live link */
     size_t turn;       /* to be polled first */
+    st_time review_at; /* when all are polled, whether or not anything has happened */
 };
 
 #define EACH_SHARD(each, forest) \
@@ -92,6 +93,13 @@ static inline bool forest_is_sharded(const struct forest *forest)
     return forest->layout.shards > 1 || forest->servers > 0;
 }
 
+/* Whether it has shards that the user has not asked for, and is shown as if it had one link to each
+ * neighbour. */
+static inline bool forest_hides_shards(const struct forest *forest)
+{
+    return forest->count > 1 && !options_name_shards(forest->options);
+}
+
 /* NULL for one that this member does not hold. */
 static inline struct shard *forest_shard(const struct forest *forest, size_t index)
 {
@@ -99,6 +107,12 @@ static inline struct shard *forest_shard(const struct forest *forest, size_t ind
         return index < forest->count ? &forest->shards[index] : NULL;
     bool held = index < forest->layout.shards && index % forest->servers == forest->options->server;
     return held ? &forest->shards[index / forest->servers] : NULL;
+}
+
+/* The first shard's, which may be that of all. */
+static inline struct device *forest_device(const struct forest *forest)
+{
+    return forest->shards[0].table.device;
 }
 
 /* The elements that it holds. */

@@ -1,8 +1,11 @@
 /* Driving all of a member's nodes as one. */
 #include <math.h>
 
-#include "core/forest.h"
-#include "core/sync/mux.h"
+#include "core/engine.h"
+#include "core/sync/sender.h"
+
+#define REVIEW_PERIOD (HEARTBEAT / 2)
+#define PROMPT_REVIEW MILLISECOND
 
 static size_t server_at(const struct forest *forest, const char *address)
 {
@@ -114,18 +117,42 @@ enum departure forest_departure(const struct forest *forest)
     return worst;
 }
 
-/* The trees take turns, so that none has the bitrate or the encoder to itself. */
+/* While a member closes or has a claim, its trees wait for one another. */
+static bool trees_act_together(const struct forest *forest)
+{
+    const struct node *first = forest->shards[0].node;
+    return close_has_begun(first) || first->turn.claim.number || node_has_failed(first);
+}
+
+/* A tree is polled when something has happened to it or is due, and now and then for what they all share. */
+static void wake_trees(struct forest *forest, st_time now)
+{
+    bool reviews = forest->count == 1 || now >= forest->review_at;
+    if (reviews)
+        forest->review_at = now + REVIEW_PERIOD;
+    EACH_SHARD (shard, forest) {
+        shard->node->now = now;
+        shard->node->due_at = reviews ? LONG_AGO : shard->node->due_at;
+    }
+}
+
 static bool poll_next_tree(struct forest *forest, st_time now)
 {
     for (size_t tries = 0; tries < forest->count; tries++) {
         struct node *node = forest->shards[forest->turn].node;
         forest->turn = forest->turn + 1 < forest->count ? forest->turn + 1 : 0;
+        if (now < node_deadline(node))
+            continue;
+        bool is_mere_review = !node->again && node->due_at == LONG_AGO;
+        if (!is_mere_review && trees_act_together(forest))
+            forest->review_at = earlier(forest->review_at, now + PROMPT_REVIEW);
         if (node_poll(node, now))
             return true;
     }
     return false;
 }
 
+/* Short messages go first, so that no frame delays them. */
 bool forest_poll(struct forest *forest, st_time now, struct action *action)
 {
     stream_note_time(forest, now);
@@ -133,7 +160,8 @@ bool forest_poll(struct forest *forest, st_time now, struct action *action)
         uplink_update(forest, now);
         capacity_update(forest, now);
     }
-    while (poll_next_tree(forest, now))
+    wake_trees(forest, now);
+    while (poll_next_tree(forest, now) || sender_poll(forest, now))
         if (mux_poll(forest, now, false, action))
             return true;
     return mux_poll(forest, now, true, action);
@@ -141,10 +169,11 @@ bool forest_poll(struct forest *forest, st_time now, struct action *action)
 
 st_time forest_deadline(const struct forest *forest)
 {
-    st_time deadline = earlier(mux_deadline(forest), capacity_deadline(forest));
+    st_time deadline =
+        earlier(mux_deadline(forest), earlier(sender_deadline(forest), capacity_deadline(forest)));
     EACH_SHARD (shard, forest)
         deadline = earlier(deadline, node_deadline(shard->node));
-    return deadline;
+    return forest->count > 1 ? earlier(deadline, forest->review_at) : deadline;
 }
 
 bool forest_is_calm(const struct forest *forest)
@@ -174,6 +203,7 @@ struct counters forest_counters(const struct forest *forest)
 {
     struct counters all = {forest->bytes_sent,       forest->bytes_received, .members = SIZE_MAX,
                            .most_members = SIZE_MAX, .workers = SIZE_MAX,    .trainers = SIZE_MAX};
+    st_time lagging = 0;       /* trees that have an estimate */
     size_t counted = SIZE_MAX; /* trainers, whether or not they are finishing */
     EACH_SHARD (shard, forest) {
         const struct counters *one = node_counters(shard->node);
@@ -181,8 +211,9 @@ struct counters forest_counters(const struct forest *forest)
         all.elements_encoded += one->elements_encoded;
         all.members = min_size(all.members, one->members);
         all.most_members = min_size(all.most_members, one->most_members);
-        all.delay += one->delay / (st_time)forest->count;
-        all.lag += one->lag / (st_time)forest->count;
+        all.delay += one->delay;
+        all.lag += one->lag;
+        lagging += one->lag > 0;
         all.workers = min_size(all.workers, one->workers);
         all.trainers = min_size(all.trainers, one->trainers);
         counted = min_size(counted, one->trainers + one->finishing);
@@ -191,6 +222,9 @@ struct counters forest_counters(const struct forest *forest)
         all.moves += one->moves;
         all.overshoot = fmax(all.overshoot, one->overshoot);
     }
+    all.links = forest_hides_shards(forest) ? mux_count_live(forest) : all.links;
+    all.lag /= later(1, lagging);
+    all.delay /= later(1, lagging);
     all.finishing = counted - all.trainers;
     all.table_id = forest->started ? node_table_id(forest->shards[0].node) : 0;
     if (forest->servers > 1 && !forest->options->serves)

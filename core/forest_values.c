@@ -3,15 +3,40 @@
 
 #include "core/forest.h"
 
+/* The next blocks of a range that can go to a device together, and how many elements they and those that the
+ * member does not hold take up. */
+struct block_run {
+    struct span spans[MAX_STRETCHES];
+    size_t count, elements;
+};
+
+static void find_run(struct block_run *run, const struct forest *forest, struct range range, size_t done)
+{
+    size_t most = device_is_shared(forest_device(forest)) && !forest->options->serves ? MAX_STRETCHES : 1;
+    run->count = run->elements = 0;
+    for (size_t blocks = 0; blocks < most && done + run->elements < range.count; blocks++) {
+        size_t first = range.first + done + run->elements;
+        struct block block = layout_block_at(&forest->layout, range.tensor, first);
+        struct shard *shard = forest_shard(forest, block.shard);
+        struct range part = {range.tensor, first - block.first,
+                             min_size(range.first + range.count, block.first + block.count) - first};
+        if (shard)
+            run->spans[run->count++] = (struct span){&shard->table, part};
+        run->elements += part.count;
+    }
+}
+
 int forest_check_change(const struct forest *forest, size_t tensor, const struct change *change,
                         struct error *error)
 {
-    /* A tensor without elements has no block, and the change is still vetted. */
-    for (size_t i = 0; i < max_size(1, forest->layout.splits[tensor].blocks); i++) {
-        struct block block = layout_block(&forest->layout, tensor, i);
-        const struct shard *shard = forest_shard(forest, block.shard);
-        struct change part = change_after(*change, block.first);
-        if (shard && table_check_change(&shard->table, table_whole(&shard->table, tensor), &part, error))
+    struct range whole = forest_whole(forest, tensor);
+    struct block_run run;
+    if (whole.count == 0) /* it has no block, and the change is still vetted */
+        return table_check_change(&forest->shards[0].table, whole, change, error);
+    for (size_t done = 0; done < whole.count; done += run.elements) {
+        struct change part = change_after(*change, done);
+        find_run(&run, forest, whole, done);
+        if (run.count > 0 && spans_check_change(run.spans, run.count, &part, error))
             return error_code(error);
     }
     return ST_OK;
@@ -19,14 +44,12 @@ int forest_check_change(const struct forest *forest, size_t tensor, const struct
 
 void forest_change(const struct forest *forest, struct range range, const struct change *change)
 {
-    for (size_t done = 0, count; done < range.count; done += count) {
-        struct block block = layout_block_at(&forest->layout, range.tensor, range.first + done);
-        struct shard *shard = forest_shard(forest, block.shard);
+    struct block_run run;
+    for (size_t done = 0; done < range.count; done += run.elements) {
         struct change part = change_after(*change, done);
-        size_t skip = range.first + done - block.first;
-        count = min_size(range.count - done, block.count - skip);
-        if (shard)
-            table_change(&shard->table, (struct range){range.tensor, skip, count}, &part);
+        find_run(&run, forest, range, done);
+        if (run.count > 0)
+            spans_change(run.spans, run.count, &part);
     }
 }
 

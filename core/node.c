@@ -113,6 +113,7 @@ void node_destroy(struct node *node)
 void node_set_limits(struct node *node, const struct limits *limits)
 {
     node->limits = *limits;
+    node->again = true;
     node->forest->pacer.rate = limits->bitrate_bps / 8;
     EACH_LINK (link, node)
         for (size_t tensor = 0; link->state == LINK_LIVE && tensor < node->table->tensor_count; tensor++)
@@ -132,6 +133,7 @@ int node_add_contact(struct node *node, const char *address, struct error *error
     if (!entry)
         return FAIL_NO_MEMORY(error);
     address_book_call(&node->address_book, entry, LONG_AGO);
+    node->again = true;
     return ST_OK;
 }
 
@@ -161,6 +163,7 @@ void node_set_vacant(struct node *node, uint64_t guest)
 {
     node->is_vacant = true;
     node->guest = guest;
+    node->again = true;
 }
 
 void node_ask_status(struct node *node, st_time patience)
@@ -194,7 +197,7 @@ void node_collect(struct node *node, size_t first_chunk, size_t count)
         owed_changed(node, chunk, added, NULL);
         if (node->is_member)
             flush_note_add(node);
-        node->added = true;
+        node->added = node->again = true;
     }
 }
 

@@ -67,8 +67,9 @@ const struct key option_keys[] = {
      "whether this member moves to better parents, or stays where it arrived", .choices = names_in_array,
      .choice_context = tree_names},
     {"shards", &key_count, AT(shards), NULL,
-     "trees over which the table's blocks are dealt; unset, as the table has, or else 1 or one for each "
-     "server",
+     "trees over which the table's blocks are dealt; unset, as the table has, or one for each server, or up "
+     "to "
+     "32 by its size",
      .min = 1, .max = MAX_SHARDS},
     {"servers", &key_text, AT(servers), NULL,
      .help = "the members that hold a share of the shards each; in a scenario, how many of the first nodes"},
@@ -249,10 +250,22 @@ size_t options_fanout(const struct options *options)
     return options->fanout ? options->fanout : USUAL_FANOUT;
 }
 
+/* Cutting a tensor would change what a codec does that takes in many chunks at once. */
+static bool wants_one_tree(const struct options *options)
+{
+    for (size_t i = 0; i <= options->rule_count; i++) {
+        const struct codec *codec = i == 0 ? &options->codec.codec : &options->rules[i - 1].codec.codec;
+        if (codec->whole_table || codec_span(codec) > 1)
+            return true;
+    }
+    return options_set_shape(options) || max_size(options->expect, options->nodes) > MOST_DEALT;
+}
+
 size_t options_shards(const struct options *options)
 {
-    return options->shards ? options->shards
-                           : max_size(1, max_size(options->shards_found, options_servers(options)));
+    size_t shards =
+        options->shards ? options->shards : max_size(options->shards_found, options_servers(options));
+    return shards ? shards : wants_one_tree(options) ? 1 : SHARDS_BY_SIZE;
 }
 
 int options_check_servers(const struct options *options, struct error *error)
@@ -260,7 +273,7 @@ int options_check_servers(const struct options *options, struct error *error)
     size_t servers = options_servers(options);
     if (servers > MAX_SERVERS)
         return FAIL(error, ST_EINVAL, "there are more than %d servers", MAX_SERVERS);
-    if (options->shards && options->shards < servers)
+    if (options->shards > 0 && options->shards < servers)
         return FAIL(error, ST_EINVAL, "shards=%zu leaves some of the %zu servers with nothing to hold",
                     options->shards, servers);
     for (size_t i = 0; i < servers; i++) {

@@ -6,6 +6,7 @@
 
 enum { MAX_RULES = 16, MAX_PLUGINS = 4, MAX_THREADS = 64, NAME_MAX_BYTES = 255 };
 enum { MAX_SHARDS = ST_MAX_SHARDS, MAX_SERVERS = 64, USUAL_FANOUT = 3, LEAST_BITRATE_BPS = 1000 };
+enum { SHARDS_BY_SIZE = 0, MOST_DEALT = 250 };
 enum trust { TRUST_LOCAL, TRUST_NETWORK };
 enum tree_rule { TREE_MEASURED, TREE_ARRIVAL };
 
@@ -53,6 +54,7 @@ struct options {
     size_t record_limit;
     size_t shards;       /* 0: not set; see options_shards */
     size_t shards_found; /* those of the table that it has met; no key sets it */
+    size_t nodes;        /* that stbench is to start; no key sets it */
     char servers[KEY_TEXT];
     bool serves; /* it is one of `servers`, and holds only that one's shards; no key sets these two */
     size_t server;
@@ -91,7 +93,19 @@ static inline bool options_set_shape(const struct options *options)
     return options->fanout > 0 || options->tree == TREE_ARRIVAL;
 }
 
-/* How many addresses `servers` lists, one of them, and how many shards the table so has. */
+/* One that has only found its table to have shards is dealt its places like the others. */
+static inline bool options_give_seats(const struct options *options)
+{
+    return options->shards > 0 && options_set_shape(options);
+}
+
+/* Whether the user has asked for shards, and so is shown them one by one. */
+static inline bool options_name_shards(const struct options *options)
+{
+    return options->shards > 0 || options->servers[0];
+}
+
+/* How many addresses `servers` lists, one of them, and how many shards the table has, or SHARDS_BY_SIZE. */
 size_t options_servers(const struct options *options);
 const char *options_server(const struct options *options, size_t index, char out[KEY_TEXT]);
 size_t options_shards(const struct options *options);

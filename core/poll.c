@@ -4,7 +4,6 @@
 #include "core/messages/messages.h"
 #include "core/sync/outbox.h"
 #include "core/sync/repair.h"
-#include "core/sync/schedule.h"
 #include "core/sync/turn.h"
 #include "core/tree/choose_parent.h"
 #include "core/tree/handshake.h"
@@ -15,67 +14,14 @@
 #include "core/tree/tree.h"
 #include "core/tree/unacked.h"
 
-/* One write carries frames up to about this much. */
-enum { WRITE_BYTES = 1 << 17 };
-
-enum { ROTA_EVERY = 4 };
-
-static bool has_frames(const struct link *link)
-{
-    bool is_in_the_way =
-        link->state == LINK_LIVE && close_is_by_all(link->node) && !roll_has_doubts(link->node);
-    const struct host *host = &link->node->host;
-    return (schedule_has_work(link) || model_is_due(link)) && !is_in_the_way &&
-           !(host->is_backlogged && host->is_backlogged(link->line.mux->tag));
-}
-
-/* What the link's next piece is worth to all who lack it. */
-static double urgency(const struct link *link)
-{
-    double key = queue_top_key(&link->queue);
-    return key == KEY_URGENT || key == 0 ? INFINITY : key * (double)max_size(1, link->member_count.members);
-}
-
-/* The links of a connection go by the order that holds within each, and now and then in turn. */
-static bool has_the_turn(const struct link *link, st_time now)
-{
-    const struct mux *mux = link->line.mux;
-    bool by_rota = mux->frames % ROTA_EVERY == 0;
-    double own = urgency(link);
-    EACH_CHANNEL (other, mux) {
-        if (other == link || !link_is_flowing(other) || !has_frames(other) || now < stream_opens_at(other))
-            continue;
-        if (by_rota || urgency(other) == own ? other->line.served < link->line.served : urgency(other) > own)
-            return false;
-    }
-    return true;
-}
-
-/* Under a bitrate, what has been encoded goes before any more is. */
+/* Under a bitrate, one acknowledgement so stands for many. */
 static bool may_fill(const struct link *link, st_time now)
 {
     const struct pacer *pacer = &link->node->forest->pacer;
     return pacer->rate == 0 || (pacer_allows(pacer, now) && mux_is_drained(link->line.mux));
 }
 
-/* Frames wait in `owed`, where they merge, so encode only when the link can take one now. */
-static void send_frames(struct link *link, st_time now)
-{
-    const struct pacer *pacer = &link->node->forest->pacer;
-    bool one_at_a_time = pacer->rate > 0 || link->node->host.is_backlogged;
-    size_t before = link->outbox.size, enough = before + (one_at_a_time ? 1 : WRITE_BYTES);
-    while (!link->starved && !link->outbox.failed && link->outbox.size < enough && has_frames(link) &&
-           window_admits(link_window(link)) && stream_admits(link, now) && uplink_admits(link, now) &&
-           has_the_turn(link, now)) {
-        size_t start = link->outbox.size;
-        (model_is_due(link) ? model_send : frame_send)(link, now);
-        stream_sent(link, link->outbox.size - start, now);
-    }
-    if (link->outbox.size > before) /* it is not worth a packet of its own */
-        age_send(link);
-}
-
-/* Writes whatever is due into the outbox. Short messages go first, so that no frame delays them. */
+/* Writes whatever is due into the outbox, but for frames, which sender.h sees to afterwards. */
 static void fill_joined(struct link *link, st_time now)
 {
     if (ping_send(link, now)) /* in a write of its own, so that it times nothing else */
@@ -86,13 +32,13 @@ static void fill_joined(struct link *link, st_time now)
     roster_send(link);
     steps_send(link);
     claim_send(link);
-    flush_advance(link);
     if (may_fill(link, now)) {
-        ack_send(link); /* only now, so that under a bitrate one stands for many */
+        ack_send(link);
         sums_send(link);
-        send_frames(link, now);
     }
     lag_advance(link, now);
+    if (link->lag.is_urgent)
+        age_send(link);
     served_send(link);
     flush_advance(link);
     repair_tick(link, now);
@@ -128,11 +74,6 @@ static size_t unsent(const struct link *link)
     return link->line.open && !link->suspended ? link->outbox.size - link->outbox_sent : 0;
 }
 
-static bool has_failed(const struct node *node)
-{
-    return atomic_load(&node->table->device->failed);
-}
-
 /* A device that fails takes the replica with it, and what it has given since is wrong. So nothing more is
  * sent, not even a goodbye, and the others see a crash. */
 static bool poll_as_crashed(struct node *node)
@@ -149,17 +90,15 @@ static bool poll_as_crashed(struct node *node)
 
 static void write_out(struct link *link)
 {
-    const uint8_t *bytes = link->outbox.data + link->outbox_sent;
     size_t size = unsent(link);
-    bool is_tick = bytes[0] == MESSAGE_TICK && size == wire_message_size(bytes);
-    link->bytes_sent += mux_write(link, bytes, size, is_tick);
+    link->bytes_sent += mux_write(link, link->outbox.data + link->outbox_sent, size, outbox_patience(link));
     link->outbox_sent += size;
 }
 
 static bool poll_link(struct link *link, st_time now)
 {
     fill(link, now);
-    if (has_failed(link->node))
+    if (node_has_failed(link->node))
         return false;
     if (link->outbox.failed || link->starved)
         end_for_want_of_memory(link);
@@ -224,22 +163,19 @@ static void advance(struct node *node)
     rival_advance(node);
 }
 
-bool node_poll(struct node *node, st_time now)
+static bool poll_once(struct node *node, st_time now)
 {
     node->now = now;
     node->again = false;
     free_closed(node);
-    if (has_failed(node))
+    if (node_has_failed(node))
         return poll_as_crashed(node);
     forgive_silence(node, now);
     advance(node);
-    EACH_LINK (link, node) {
-        if (poll_link(link, now)) {
-            link_move(link, node); /* the others have their turns first */
-            return true;
-        }
-    }
-    return has_failed(node) && poll_as_crashed(node);
+    bool has_acted = false;
+    EACH_LINK (link, node)
+        has_acted |= poll_link(link, now);
+    return has_acted || (node_has_failed(node) && poll_as_crashed(node));
 }
 
 static st_time deadline_of(const struct link *link)
@@ -253,17 +189,15 @@ static st_time deadline_of(const struct link *link)
     if (link_is_flowing(link)) {
         deadline = earlier(deadline, earlier(repair_deadline(&link->repair), ping_deadline(link)));
         wants = link->ack_due || link->sums_due > 0;
-        if (has_frames(link) && window_has_room(link_window(link)))
-            deadline = earlier(deadline, later(later(paid_at, stream_opens_at(link)), uplink_opens_at(link)));
     }
     return wants ? earlier(deadline, paid_at) : deadline;
 }
 
-st_time node_deadline(const struct node *node)
+static st_time find_deadline(const struct node *node)
 {
-    if (has_failed(node))
+    if (node_has_failed(node))
         return NEVER; /* whatever the peers send next has it polled */
-    st_time deadline = node->again ? 0 : leave_deadline(node);
+    st_time deadline = leave_deadline(node);
     EACH_LINK (link, node)
         deadline = earlier(deadline, deadline_of(link));
     if (leave_is_over(&node->leave))
@@ -275,6 +209,19 @@ st_time node_deadline(const struct node *node)
     for (size_t i = 0; i < COUNT_OF(times); i++)
         deadline = earlier(deadline, times[i]);
     return later(deadline, 0);
+}
+
+bool node_poll(struct node *node, st_time now)
+{
+    bool has_acted = poll_once(node, now);
+    node->again |= has_acted;
+    node->due_at = node->again ? 0 : find_deadline(node);
+    return has_acted;
+}
+
+st_time node_deadline(const struct node *node)
+{
+    return node->again ? 0 : node->due_at;
 }
 
 bool node_is_calm(const struct node *node)

@@ -12,25 +12,10 @@ static struct link *live_link_at(const struct node *node, size_t index)
 {
     if (tree_has_parent(node) && index-- == 0)
         return node->up;
-    /* The list turns as links take turns, so children go by id. */
-    EACH_LINK (link, node) {
-        size_t before = 0;
-        EACH_LINK (other, node)
-            before += link_is_live(other) && !other->to_parent && other->id < link->id;
-        if (link_is_live(link) && !link->to_parent && before == index)
+    EACH_LINK (link, node)
+        if (link_is_live(link) && !link->to_parent && index-- == 0)
             return link;
-    }
     return NULL;
-}
-
-static double share_owed(struct link *link)
-{
-    double owed = 0, norm = 0;
-    for (size_t tensor = 0; tensor < link->node->table->tensor_count; tensor++)
-        owed = hypot(owed, owed_on_tensor(link, tensor));
-    for (size_t tensor = 0; owed > 0 && tensor < link->node->table->tensor_count; tensor++)
-        norm = hypot(norm, owed_tensor_norm(link->node, tensor));
-    return norm > 0 ? owed / norm : owed > 0;
 }
 
 static struct link *link_at(const struct forest *forest, size_t index)
@@ -43,27 +28,73 @@ static struct link *link_at(const struct forest *forest, size_t index)
     return NULL;
 }
 
-bool forest_link_figures(const struct forest *forest, size_t index, struct link_figures *out)
+/* The one of its live links that has the lowest shard, or NULL. */
+static struct link *first_link_on(const struct mux *mux)
 {
-    struct link *link = link_at(forest, index);
-    if (!link)
-        return false;
+    struct link *first = NULL;
+    EACH_CHANNEL (link, mux)
+        if (link_is_live(link) && (!first || link->node->shard < first->node->shard))
+            first = link;
+    return first;
+}
+
+static bool comes_before(const struct link *a, const struct link *b)
+{
+    return a->node != b->node             ? a->node->shard < b->node->shard
+           : a->to_parent != b->to_parent ? a->to_parent
+                                          : a->id < b->id;
+}
+
+static struct link *connection_at(const struct forest *forest, size_t index)
+{
+    struct link *last = NULL;
+    for (size_t i = 0; i <= index; i++) {
+        struct link *next = NULL;
+        EACH_MUX (mux, forest) {
+            struct link *link = first_link_on(mux);
+            if (link && (!last || comes_before(last, link)) && (!next || comes_before(link, next)))
+                next = link;
+        }
+        if (!(last = next))
+            break;
+    }
+    return last;
+}
+
+/* `owed` is left as a norm, of which `norm` is the measure. */
+static void add_figures(struct link_figures *out, struct link *link, double *norm)
+{
     const struct traffic *traffic = &link->traffic;
     st_time now = link->node->now;
-    *out = (struct link_figures){
-        .id = link->peer.id,
-        .shard = link->node->shard,
-        .to_parent = link->to_parent,
-        .members = link->member_count.members,
-        .rtt = link_window(link)->rtt,
-        .rate_bps = traffic_bps(traffic, link->bytes_sent - traffic->older.sent, now),
-        .received_bps = traffic_bps(traffic, link->bytes_received - traffic->older.received, now),
-        .capacity_bps = 8 * link_window(link)->rate,
-        .owed = share_owed(link),
-        .overshoot = link->overshoot,
-        .bytes_sent = link->bytes_sent,
-        .bytes_received = link->bytes_received};
+    out->links++;
+    out->rate_bps += traffic_bps(traffic, link->bytes_sent - traffic->older.sent, now);
+    out->received_bps += traffic_bps(traffic, link->bytes_received - traffic->older.received, now);
+    out->overshoot = fmax(out->overshoot, link->overshoot);
+    out->bytes_sent += link->bytes_sent;
+    out->bytes_received += link->bytes_received;
+    for (size_t tensor = 0; tensor < link->node->table->tensor_count; tensor++)
+        out->owed = hypot(out->owed, owed_on_tensor(link, tensor));
+    for (size_t tensor = 0; tensor < link->node->table->tensor_count; tensor++)
+        *norm = hypot(*norm, owed_tensor_norm(link->node, tensor));
+}
+
+bool forest_link_figures(const struct forest *forest, size_t index, struct link_figures *out)
+{
+    struct link *link = (forest_hides_shards(forest) ? connection_at : link_at)(forest, index);
+    if (!link)
+        return false;
+    *out = (struct link_figures){.id = link->peer.id,
+                                 .shard = link->node->shard,
+                                 .to_parent = link->to_parent,
+                                 .members = link->member_count.members,
+                                 .rtt = link_window(link)->rtt,
+                                 .capacity_bps = 8 * link_window(link)->rate};
     memcpy(out->address, link->peer.address, sizeof out->address);
+    double norm = 0;
+    EACH_CHANNEL (each, link->line.mux)
+        if (each == link || (forest_hides_shards(forest) && link_is_live(each)))
+            add_figures(out, each, &norm);
+    out->owed = norm > 0 ? out->owed / norm : out->owed > 0;
     return true;
 }
 
@@ -76,8 +107,8 @@ static void put_link(struct buffer *out, const struct link_figures *link)
 {
     put_u64(out, link->id);
     put_text(out, link->address);
-    uint64_t numbers[] = {link->to_parent, link->members, (uint64_t)link->rtt, link->bytes_sent,
-                          link->bytes_received};
+    uint64_t numbers[] = {link->shard,         link->to_parent,  link->members,
+                          (uint64_t)link->rtt, link->bytes_sent, link->bytes_received};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         put_varint(out, numbers[i]);
     put_real(out, link->rate_bps);
@@ -92,6 +123,7 @@ static void get_link(struct reader *in, struct link_figures *link)
     link->id = get_u64(in);
     get_text(in, link->address, sizeof link->address);
     text_tame(link->address);
+    link->shard = get_varint(in, MAX_SHARDS);
     link->to_parent = get_varint(in, 1);
     link->members = get_varint(in, SIZE_MAX);
     link->rtt = (st_time)get_varint(in, INT64_MAX);
@@ -119,9 +151,7 @@ static void put_shards(struct buffer *out, const struct forest *forest)
     put_varint(out, forest->layout.shards);
     put_text(out, forest->options->servers);
     put_varint(out, forest_elements(forest));
-    EACH_SHARD (shard, forest)
-        for (size_t i = 0; i < shard->node->counters.links; i++)
-            put_varint(out, shard->index);
+    put_varint(out, !forest_hides_shards(forest));
 }
 
 /* Only a sharded table's report has this part. */
@@ -131,8 +161,7 @@ static void get_shards(struct reader *in, struct report *report)
     get_text(in, report->servers, sizeof report->servers);
     text_tame(report->servers);
     report->held = get_varint(in, UINT64_MAX);
-    for (size_t i = 0; i < report->link_count; i++)
-        report->links[i].shard = get_varint(in, MAX_SHARDS);
+    report->is_by_shard = get_varint(in, 1);
 }
 
 void report_put(struct buffer *out, const struct forest *forest)

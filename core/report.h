@@ -8,6 +8,7 @@ struct link_figures {
     uint64_t id;
     char address[ADDRESS_TEXT];
     size_t shard;
+    size_t links; /* that it stands for; not on the wire */
     bool to_parent;
     size_t members;                /* on the far side */
     st_time rtt;                   /* the latest */
@@ -18,7 +19,8 @@ struct link_figures {
     uint64_t bytes_sent, bytes_received;
 };
 
-/* The figures of a member's live links, shard by shard and the parent's first; false past the end. */
+/* The figures of a member's live links, shard by shard and the parent's first; false past the end.
+ * Where forest_hides_shards, those of a connection count as one, which has the role of the lowest shard's. */
 bool forest_link_figures(const struct forest *forest, size_t index, struct link_figures *out);
 
 struct report {
@@ -30,6 +32,7 @@ struct report {
     struct program_state program;
     st_time lag;
     size_t shards;
+    bool is_by_shard; /* it has several, and each has its own figures */
     char servers[KEY_TEXT];
     uint64_t held; /* elements */
     uint64_t bytes_sent, bytes_received, moves;

@@ -9,9 +9,10 @@
 #define NEGLIGIBLE 1e-9
 
 /* Working out a level costs as much as the channel has claims. In a crowd they come and go all the time and
- * mostly cancel out, so there the level stands until they take this much too much or too little. */
-enum { CROWD = 100 };
-#define CROWD_TOLERANCE 0.01
+ * mostly cancel out, so there the level stands until they take too much or too little by this share. */
+enum { CROWD = 30 };
+#define TOLERANCE_A_CLAIM 1e-4
+#define MOST_TOLERANCE 0.01
 
 struct worklist {
     struct channel *first, *last;
@@ -101,7 +102,10 @@ static void relevel(struct worklist *list, struct channel *channel)
     struct filling filling = fill(channel);
     double level = filling.level_bps, lower = fmin(level, channel->level_bps);
     channel->load_bps = filling.load_bps;
-    channel->tolerance_bps = channel->capacity_bps * (filling.claims > CROWD ? CROWD_TOLERANCE : NEGLIGIBLE);
+    channel->tolerance_bps =
+        channel->capacity_bps * (filling.claims > CROWD
+                                     ? fmin(TOLERANCE_A_CLAIM * (double)filling.claims, MOST_TOLERANCE)
+                                     : NEGLIGIBLE);
     if (fabs(level - channel->level_bps) <= NEGLIGIBLE * level)
         return;
     channel->level_bps = level;

@@ -40,7 +40,8 @@ struct claim {
 };
 
 /* Each of these brings every rate up to date, at a cost that grows only with the claims that it affects.
- * Rates are exact, except that a channel with over a hundred claims may be 1% too full or too empty. */
+ * Rates are exact, except that a channel with over 30 claims may be too full or too empty by 0.01% for each,
+ * and 1% at most. */
 void claim_hold(struct claim *claim);
 void claim_release(struct claim *claim);
 void channel_set_capacity(struct channel *channel, double capacity_bps);

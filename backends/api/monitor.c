@@ -44,18 +44,12 @@ static int choose_figure(const st_table *table, const char *const names[], const
     return text_choose(name, names_in_array, names, "figure", "", api_error());
 }
 
-static struct device_figures figures_of(const struct forest *forest)
+static struct device_figures figures_of(const struct device *device)
 {
-    struct device_figures all = {0};
-    EACH_SHARD (shard, forest) {
-        const struct device *device = shard->table.device;
-        guard_lock(&device->guard, 0);
-        all.device_bytes += device->figures.device_bytes;
-        all.pinned_bytes += device->figures.pinned_bytes;
-        all.host_elements += device->figures.host_elements;
-        guard_unlock(&device->guard, 0);
-    }
-    return all;
+    guard_lock(&device->guard, 0);
+    struct device_figures figures = device->figures;
+    guard_unlock(&device->guard, 0);
+    return figures;
 }
 
 int st_stat(st_table *table, const char *name, double *out)
@@ -78,15 +72,11 @@ int st_stat(st_table *table, const char *name, double *out)
     } else if ((size_t)index == COUNT_OF(counts)) {
         *out = most_owed(table);
     } else {
-        struct device_figures figures = figures_of(&table->forest);
-        double numbers[] = {table->forest.shards[0].table.device->number,
-                            (double)figures.device_bytes,
-                            (double)figures.pinned_bytes,
-                            (double)figures.host_elements,
-                            (double)table->forest.layout.shards,
-                            (double)forest_elements(&table->forest),
-                            (double)record_bytes(table->record),
-                            to_seconds(now.lag)};
+        struct device_figures figures = figures_of(forest_device(&table->forest));
+        double numbers[] = {forest_device(&table->forest)->number, (double)figures.device_bytes,
+                            (double)figures.pinned_bytes,          (double)figures.host_elements,
+                            (double)table->forest.layout.shards,   (double)forest_elements(&table->forest),
+                            (double)record_bytes(table->record),   to_seconds(now.lag)};
         *out = numbers[(size_t)index - COUNT_OF(counts) - 1];
     }
     return ST_OK;
@@ -204,6 +194,6 @@ int st_on_log(st_table *table, void (*write)(void *context, st_log_level level, 
 {
     if (api_check_table(table))
         return error_code(api_error());
-    loop_await(table, step_set_log, &(struct log){write, context, 0}, NEVER);
+    loop_await(table, step_set_log, &(struct log){.write = write, .context = context}, NEVER);
     return ST_OK;
 }

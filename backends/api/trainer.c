@@ -99,7 +99,7 @@ static int start(st_trainer *trainer, struct training *training, const st_array 
 {
     st_table *table = trainer->table;
     const struct meter_invitation *invitation = meter_invitation_of(table);
-    struct device *device = table->forest.shards[0].table.device;
+    struct device *device = forest_device(&table->forest);
     if (invitation && invitation->method[0] && training_parse(training, invitation->method, error))
         return error_code(error);
     if (arrays[0].on_device && !device->kind->train)

@@ -45,16 +45,31 @@ static void change_block(st_table *table, struct shard *shard, size_t tensor, co
 {
     struct table *replica = &shard->table;
     const struct tensor *block = &replica->tensors[tensor];
-    size_t step = max_size(SLICE_CHUNKS, replica->device->kind->stretch_chunks);
-    for (size_t first = 0, reported = 0; first < block->chunks; first += step) {
-        struct range slice = table_chunks(replica, tensor, first, step);
+    for (size_t first = 0, reported = 0; first < block->chunks; first += SLICE_CHUNKS) {
+        struct range slice = table_chunks(replica, tensor, first, SLICE_CHUNKS);
         struct change part = change_after(*change, block->first + slice.first);
         table_change(replica, slice, &part);
-        size_t done = min_size(first + step, block->chunks);
+        size_t done = min_size(first + SLICE_CHUNKS, block->chunks);
         if (change->kind == CHANGE_NOTHING || done < min_size(reported + CHUNKS_PER_REPORT, block->chunks))
             continue;
         loop_report_add(table, shard, block->first_chunk + reported, done - reported);
         reported = done;
+    }
+}
+
+/* A GPU takes all the blocks together. */
+static void change_blocks(st_table *table, size_t tensor, const struct change *change)
+{
+    const struct forest *forest = &table->forest;
+    bool is_together = device_is_shared(forest_device(forest));
+    if (is_together)
+        forest_change(forest, forest_whole(forest, tensor), change);
+    EACH_SHARD (shard, forest) {
+        const struct tensor *block = &shard->table.tensors[tensor];
+        if (!is_together)
+            change_block(table, shard, tensor, change);
+        else if (change->kind != CHANGE_NOTHING && block->chunks > 0)
+            loop_report_add(table, shard, block->first_chunk, block->chunks);
     }
 }
 
@@ -68,8 +83,7 @@ static int make_change(st_table *table, size_t tensor, struct change change)
         return refuse(table, &change);
     if (change.kind != CHANGE_NOTHING)
         pthread_rwlock_rdlock(&table->tensor_locks[tensor]);
-    EACH_SHARD (shard, forest)
-        change_block(table, shard, tensor, &change);
+    change_blocks(table, tensor, &change);
     if (change.kind != CHANGE_NOTHING)
         pthread_rwlock_unlock(&table->tensor_locks[tensor]);
     change_listeners_after(&table->change_listeners, tensor, elements, &change);
@@ -78,20 +92,34 @@ static int make_change(st_table *table, size_t tensor, struct change change)
 
 bool table_can_train(const st_table *table, bool on_device)
 {
-    const struct device *device = table->forest.shards[0].table.device;
+    const struct device *device = forest_device(&table->forest);
     return table->change_listeners.count == 0 && !device->spill && device->kind->in_host_memory != on_device;
+}
+
+static int train_on_device(st_table *table, const struct train_turn *turns, bool adds)
+{
+    struct table *tables[MAX_SHARDS];
+    for (size_t i = 0; i < table->forest.count; i++)
+        tables[i] = &table->forest.shards[i].table;
+    if (tables_train(tables, table->forest.count, turns, api_error()))
+        return error_code(api_error());
+    EACH_SHARD (shard, &table->forest)
+        if (adds)
+            loop_report_add(table, shard, 0, shard->table.chunk_count);
+    return ST_OK;
 }
 
 static int train_shards(st_table *table, const struct train_turn *turns, bool adds)
 {
+    if (device_is_shared(forest_device(&table->forest)))
+        return train_on_device(table, turns, adds);
     EACH_SHARD (shard, &table->forest) {
-        size_t chunks = shard->table.chunk_count;
-        size_t step = shard->table.device->kind->in_host_memory ? CHUNKS_PER_REPORT : chunks;
-        for (size_t first = 0; first < chunks; first += step) {
-            if (table_train_chunks(&shard->table, turns, first, min_size(step, chunks - first), api_error()))
+        for (size_t first = 0, count; first < shard->table.chunk_count; first += count) {
+            count = min_size(CHUNKS_PER_REPORT, shard->table.chunk_count - first);
+            if (table_train_chunks(&shard->table, turns, first, count, api_error()))
                 return error_code(api_error());
             if (adds)
-                loop_report_add(table, shard, first, min_size(step, chunks - first));
+                loop_report_add(table, shard, first, count);
         }
     }
     return ST_OK;
@@ -99,7 +127,7 @@ static int train_shards(st_table *table, const struct train_turn *turns, bool ad
 
 int table_train(st_table *table, const struct train_turn *turns, void *stream)
 {
-    struct device *device = table->forest.shards[0].table.device;
+    struct device *device = forest_device(&table->forest);
     struct change add = {CHANGE_ADD, .on_device = true, .stream = stream};
     size_t count = table->forest.layout.tensor_count;
     bool adds = false;
@@ -228,9 +256,9 @@ int st_note_device_cache(st_table *table, size_t bytes)
 {
     if (api_check_table(table))
         return error_code(api_error());
-    EACH_SHARD (shard, &table->forest)
-        if (shard->table.device->kind->note_cache)
-            shard->table.device->kind->note_cache(shard->table.device, bytes);
+    struct device *device = forest_device(&table->forest);
+    if (device->kind->note_cache)
+        device->kind->note_cache(device, bytes);
     return ST_OK;
 }
 
@@ -238,12 +266,8 @@ int st_offload(st_table *table)
 {
     if (api_check_table(table))
         return error_code(api_error());
-    EACH_SHARD (shard, &table->forest) {
-        struct device *device = shard->table.device;
-        if (device->kind->offload && device->kind->offload(device, api_error()))
-            return error_code(api_error());
-    }
-    return ST_OK;
+    struct device *device = forest_device(&table->forest);
+    return device->kind->offload ? device->kind->offload(device, api_error()) : ST_OK;
 }
 
 static size_t row_width(const struct tensor *tensor)

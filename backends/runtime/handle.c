@@ -33,15 +33,15 @@ static void unlock_all(void *locks, size_t chunk)
 /* A device that works on many chunks at once has one lock for them all, which it takes again itself. */
 static void set_guard(struct table *table, pthread_mutex_t *locks)
 {
-    bool one = table->device->kind->stretch_chunks > 1;
+    bool one = device_is_shared(table->device);
     pthread_mutexattr_t type;
     pthread_mutexattr_init(&type);
     pthread_mutexattr_settype(&type, one ? PTHREAD_MUTEX_RECURSIVE : PTHREAD_MUTEX_DEFAULT);
     for (size_t i = 0; i <= table->chunk_count; i++)
         pthread_mutex_init(&locks[i], &type);
     pthread_mutexattr_destroy(&type);
-    table_set_guard(table,
-                    (struct guard){one ? lock_all : lock_chunk, one ? unlock_all : unlock_chunk, locks});
+    struct guard guard = {one ? lock_all : lock_chunk, one ? unlock_all : unlock_chunk, locks};
+    table_set_guard(table, one && table->device->guard.lock ? table->device->guard : guard);
 }
 
 static int open_lanes(st_table *table, struct error *error)

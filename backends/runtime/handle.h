@@ -25,7 +25,8 @@ struct lane {
 struct log {
     void (*write)(void *context, st_log_level level, const char *line);
     void *context;
-    uint64_t last; /* the hash of the last line */
+    uint64_t last;         /* the hash of the last line */
+    uint64_t last_failure; /* and of the last link's that failed, with its peer */
 };
 
 struct meter;

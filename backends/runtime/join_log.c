@@ -8,7 +8,7 @@ static _Thread_local struct log hook;
 
 void st_on_join(void (*write)(void *context, st_log_level level, const char *line), void *context)
 {
-    hook = (struct log){write, context, 0};
+    hook = (struct log){.write = write, .context = context};
 }
 
 void join_log_tell(struct join_log *log, const st_table *table, const struct join_status *status,

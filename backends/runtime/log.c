@@ -41,6 +41,21 @@ void log_unused_restore(st_table *table)
     table->restore = RESTORE_NONE;
 }
 
+/* Where shards are hidden, the first tree speaks for all but for failures, of which each tree has the same.
+ */
+static bool is_left_out(st_table *table, const struct news *news, bool failed)
+{
+    if (!forest_hides_shards(&table->forest) || news->kind > NEWS_REFUSED)
+        return false;
+    if (!failed) {
+        table->log.last_failure = news->shard == 0 ? 0 : table->log.last_failure;
+        return news->shard > 0;
+    }
+    uint64_t last = table->log.last_failure;
+    table->log.last_failure = news->peer + hash_bytes(news->cause->text, strlen(news->cause->text));
+    return last == table->log.last_failure;
+}
+
 void log_news(void *context, const struct news *news)
 {
     st_table *table = context;
@@ -57,8 +72,10 @@ void log_news(void *context, const struct news *news)
         log_line(table, lines[news->kind].level, lines[news->kind].words);
         return;
     }
+    if (is_left_out(table, news, failed))
+        return;
     char line[2 * KEY_TEXT] = "";
-    if (table->forest.layout.shards > 1 && news->kind < NEWS_REFUSED)
+    if (table->forest.layout.shards > 1 && !forest_hides_shards(&table->forest) && news->kind < NEWS_REFUSED)
         text_format(line, sizeof line, "shard %zu: ", news->shard);
     text_append(line, sizeof line, "%s ", lines[news->kind].words);
     if (news->address[0] || !news->peer)

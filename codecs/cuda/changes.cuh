@@ -14,12 +14,18 @@ struct part {
 
     DEVICE explicit part(const change_launch &launch)
     {
-        unsigned start = blockIdx.x * CHUNK;
-        value = launch.value + start;
-        length = min((unsigned)CHUNK, launch.length - start);
-        skip = blockIdx.x == 0 ? launch.skip : 0;
-        done = start + skip - launch.skip;
-        count = min(length - skip, launch.count - done);
+        unsigned start = blockIdx.x * CHUNK, before = 0, index = 0;
+        for (; start >= launch.stretches[index].length; index++) {
+            start -= (unsigned)divide_up(launch.stretches[index].length, CHUNK) * CHUNK;
+            before += launch.stretches[index].count;
+        }
+        const launch_stretch stretch = launch.stretches[index];
+        value = launch.values[index] + start;
+        length = min((unsigned)CHUNK, stretch.length - start);
+        skip = start == 0 ? stretch.skip : 0;
+        unsigned within = start + skip - stretch.skip;
+        count = min(length - skip, stretch.count - within);
+        done = before + within;
         operand = launch.operand ? launch.operand + done : nullptr;
         scalar = launch.scalar;
     }

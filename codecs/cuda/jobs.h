@@ -79,13 +79,21 @@ struct chunk_effect {
     double moved, norm;
 };
 
-/* For elements [skip, skip + count) of the `length` at `value`. The operand and `out` hold just those. */
+enum { LAUNCH_STRETCHES = 32 };
+
+/* Elements [skip, skip + count) of `length`, which take a block for each chunk. */
+struct launch_stretch {
+    uint32_t length, skip, count;
+};
+
+/* The operand and `out` hold the `count` elements of the stretches, end to end. */
 struct change_launch {
-    float *value;
+    float *values[LAUNCH_STRETCHES];
     const float *operand; /* NULL: `scalar` */
     float *out;           /* may be NULL */
     void *results;        /* chunk_unfit from a check, and chunk_effect from a change */
-    uint32_t length, skip, count;
+    struct launch_stretch stretches[LAUNCH_STRETCHES];
+    uint32_t count;
     float scalar;
     st_operation operation;
     bool is_add; /* what it moves is measured on the operand */

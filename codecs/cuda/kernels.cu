@@ -99,14 +99,14 @@ KERNEL st_measure(measure_launch launch)
         launch.norms[blockIdx.x] = norm;
 }
 
-KERNEL st_check(change_launch launch)
+KERNEL st_check(const __grid_constant__ change_launch launch)
 {
     chunk_unfit unfit = first_unfit(launch, part(launch));
     if (threadIdx.x == 0)
         static_cast<chunk_unfit *>(launch.results)[blockIdx.x] = unfit;
 }
 
-KERNEL st_change(change_launch launch)
+KERNEL st_change(const __grid_constant__ change_launch launch)
 {
     chunk_effect effect = make_change(launch, part(launch));
     if (threadIdx.x == 0)

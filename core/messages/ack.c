@@ -1,5 +1,5 @@
-/* ack: how many more bytes of lasting messages have been taken. Frames are acknowledged at once, and the rest
- * along with them or when it has piled up. */
+/* ack: how many more bytes of lasting messages have been taken, and when. Frames are acknowledged at once,
+ * and the rest along with them or when it has piled up. */
 #include "core/messages/messages.h"
 #include "core/sync/outbox.h"
 
@@ -7,7 +7,11 @@ enum { PILE_BYTES = 1024 };
 
 static void send_ack(struct link *link)
 {
-    wire_send_number(link, MESSAGE_ACK, link->taken - link->taken_acked);
+    uint32_t stamp = window_stamp(link->node->now);
+    size_t start = wire_begin(link, MESSAGE_ACK);
+    put_varint(&link->outbox, link->taken - link->taken_acked);
+    put_bytes(&link->outbox, &stamp, STAMP_BYTES);
+    wire_end(link, start);
     link->taken_acked = link->taken;
     link->ack_due = false;
 }
@@ -37,5 +41,9 @@ void ack_keep_alive(struct link *link)
 int ack_receive(struct link *link, struct reader *body, st_time now, struct error *error)
 {
     uint64_t more = get_varint(body, UINT64_MAX);
-    return wire_done(body, error) ? error_code(error) : outbox_confirm(link, more, now, error);
+    const uint8_t *stamp = get_bytes(body, STAMP_BYTES);
+    if (wire_done(body, error))
+        return error_code(error);
+    window_saw_stamp(link_window(link), (uint32_t)(stamp[0] | stamp[1] << 8 | stamp[2] << 16), now);
+    return outbox_confirm(link, more, now, error);
 }

@@ -20,7 +20,7 @@ void age_send(struct link *link)
 {
     if (!link->lag.is_new || link->state != LINK_LIVE)
         return;
-    link->lag.is_new = false;
+    link->lag.is_new = link->lag.is_urgent = false;
     struct age relayed = lag_of_links(link->node, link);
     struct age age = {.sources = min_size(relayed.sources + link->node->has_added, UINT32_MAX)};
     if (age.sources == 0)

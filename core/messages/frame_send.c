@@ -6,7 +6,20 @@
 
 /* A frame is about this long on the link: short enough to be fresh, long enough to be worth its header. */
 #define FRAME_SECONDS 0.004
-enum { FRAME_LEAST_BYTES = 1000, FRAME_MOST_BYTES = 1 << 18, FRAME_MOST_CHUNKS = 64 };
+enum { FRAME_LEAST_BYTES = 500, FRAME_MOST_BYTES = 1 << 18, FRAME_MOST_CHUNKS = 64 };
+
+/* What a frame costs beside its pieces, with TCP's and IP's headers; and about what a packet holds. */
+enum { FRAME_OVERHEAD = 64, PACKET_BYTES = 1400 };
+
+/* On a slow line, a frame's headers lengthen every pass over the table, and its size adds to its own age. The
+ * sum is least at the geometric mean of a header and a pass. Beyond a packet there is little left to gain. */
+static size_t frame_bytes(const struct link *link)
+{
+    double pass_bytes = (double)mux_live_elements(link->line.mux) / 8;
+    double least = clamp(sqrt(FRAME_OVERHEAD * pass_bytes), FRAME_LEAST_BYTES, PACKET_BYTES);
+    return (size_t)clamp(schedule_rate(link) * FRAME_SECONDS, least / link->node->forest->stands_for,
+                         FRAME_MOST_BYTES);
+}
 
 static void put_piece(struct link *link, struct planned_piece *job, const struct piece_task *piece_task)
 {
@@ -95,8 +108,7 @@ void frame_send(struct link *link, st_time now)
     if (turn != TURN_PIECE)
         return;
 
-    double least = FRAME_LEAST_BYTES / link->node->forest->stands_for;
-    size_t target = (size_t)clamp(schedule_rate(link) * FRAME_SECONDS, least, FRAME_MOST_BYTES);
+    size_t target = frame_bytes(link);
     size_t start = wire_begin(link, MESSAGE_FRAME);
     if (link->outbox.failed)
         return;

@@ -32,7 +32,7 @@ void bye_send(struct link *link, enum parting parting);
 /* Values */
 
 message_handler sums_receive, exact_receive, near_receive, served_receive, adopt_receive, frame_receive,
-    ack_receive, flush_receive, flushed_receive, ping_receive, pong_receive, age_receive;
+    ack_receive, flush_receive, flushed_receive, ping_receive, survey_receive, pong_receive, age_receive;
 
 void sums_send(struct link *link);
 void sums_answer(struct link *link, size_t chunk, st_time now);

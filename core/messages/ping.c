@@ -1,4 +1,5 @@
-/* ping and pong: the heartbeat of an idle connection, and the first measure of a new one.
+/* ping and pong: the heartbeat of an idle connection, and the first measure of a new one. survey: a ping
+ * whose pong is padded too.
  *
  * A pong says when its ping arrived. A padded ping arrives later than a bare one by the time that the padding
  * takes, whatever the offset between the clocks; so the first update already finds a window that fits. */
@@ -25,7 +26,7 @@ bool ping_send(struct link *link, st_time now)
     struct ping *ping = &link->line.mux->ping;
     if (now < ping_deadline(link))
         return false;
-    wire_send_padded(link, MESSAGE_PING, ping->padding);
+    wire_send_padded(link, ping->is_two_way ? MESSAGE_SURVEY : MESSAGE_PING, ping->padding);
     ping->link = link;
     ping->sent_at = now;
     ping->alone = link_window(link)->sent == link_window(link)->acked;
@@ -33,12 +34,25 @@ bool ping_send(struct link *link, st_time now)
     return true;
 }
 
+static void send_pong(struct link *link, size_t padding, st_time now)
+{
+    size_t start = wire_begin(link, MESSAGE_PONG);
+    put_u64(&link->outbox, (uint64_t)now);
+    wire_pad(link, padding);
+    wire_end(link, start);
+}
+
 int ping_receive(struct link *link, struct reader *body, st_time now, struct error *error)
 {
     (void)body, (void)error;
-    size_t start = wire_begin(link, MESSAGE_PONG);
-    put_u64(&link->outbox, (uint64_t)now);
-    wire_end(link, start);
+    send_pong(link, 0, now);
+    return ST_OK;
+}
+
+int survey_receive(struct link *link, struct reader *body, st_time now, struct error *error)
+{
+    (void)error;
+    send_pong(link, body->left, now);
     return ST_OK;
 }
 
@@ -84,18 +98,20 @@ static size_t take_probe(struct link *link, st_time delay)
 int pong_receive(struct link *link, struct reader *body, st_time now, struct error *error)
 {
     struct ping *ping = &link->line.mux->ping;
-    uint64_t one_way = get_u64(body) - (uint64_t)ping->sent_at;
+    uint64_t arrival = get_u64(body), one_way = arrival - (uint64_t)ping->sent_at;
+    get_bytes(body, ping->is_two_way ? body->left : 0);
     if (wire_done(body, error))
         return error_code(error);
     if (ping->link != link)
         return FAIL(error, ST_EPROTOCOL, "no ping is waiting");
 
+    window_saw_stamp(link_window(link), window_stamp((st_time)(arrival & INT64_MAX)), now);
     bool again =
         !ping->is_survey && ping->padding > 0 && now - ping->sent_at < link_window(link)->least_rtt / 2;
     if (ping->is_survey) {
         capacity_note_survey(link->line.mux, now - ping->sent_at, now);
         ping->padding = 0;
-        ping->is_survey = false;
+        ping->is_survey = ping->is_two_way = false;
     } else if (again) { /* the bare ping was held up, so nothing can be measured against it */
         window_saw_idle_rtt(link_window(link), now - ping->sent_at);
         ping->padding = 0;

@@ -16,7 +16,8 @@ struct ping {
     st_time first_delay; /* that the first padding added to it */
     bool alone;          /* no frame was ahead of it */
     bool due, probed;
-    bool is_survey; /* see core/sync/capacity.h */
+    bool is_survey;  /* see core/sync/capacity.h */
+    bool is_two_way; /* its pong is padded too */
     unsigned surveys;
 };
 

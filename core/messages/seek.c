@@ -29,7 +29,7 @@ static void put_fate(struct link *link, struct fate fate)
 void gone_send(struct link *link)
 {
     const struct roll *roll = &link->node->roll;
-    for (size_t i = 0; roll->is_short && i < min_size(roll->gone_count, MOST_GONE); i++)
+    for (size_t i = 0; i < min_size(roll->gone_count, MOST_GONE); i++)
         put_fate(link, roll->gone[i]);
 }
 

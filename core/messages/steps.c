@@ -3,16 +3,22 @@
 #include "core/messages/messages.h"
 #include "core/tree/rival.h"
 
+/* Else many trees would each tell every one of the first steps. */
+#define LEAST_PAUSE (500 * MILLISECOND)
+
 void steps_send(struct link *link)
 {
     const struct origin *origin = &link->node->origin;
-    if (link->state != LINK_LIVE || origin->steps <= link->steps_told + link->steps_told / 30)
+    bool pauses = link->node->forest->count > 1 && link->steps_told > 0 &&
+                  link->node->now < link->steps_told_at + LEAST_PAUSE;
+    if (pauses || link->state != LINK_LIVE || origin->steps <= link->steps_told + link->steps_told / 30)
         return;
     size_t start = wire_begin(link, MESSAGE_STEPS);
     put_u64(&link->outbox, origin->id);
     put_varint(&link->outbox, origin->steps);
     wire_end(link, start);
     link->steps_told = origin->steps;
+    link->steps_told_at = link->node->now;
 }
 
 int steps_receive(struct link *link, struct reader *body, st_time now, struct error *error)

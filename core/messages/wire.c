@@ -44,11 +44,12 @@ static const struct kind {
     [MESSAGE_SERVED] = {"served", served_receive, CATCHING_UP, PARENT, SHORT, LASTING},
     [MESSAGE_ADOPT] = {"adopt", adopt_receive, CATCHING_UP, CHILD, 0, LASTING},
     [MESSAGE_FRAME] = {"frame", frame_receive, LIVE, EITHER, WIRE_MAX_BODY, FRAME},
-    [MESSAGE_ACK] = {"ack", ack_receive, KNOWN, EITHER, VARINT_MAX_BYTES, PASSING},
+    [MESSAGE_ACK] = {"ack", ack_receive, KNOWN, EITHER, SHORT, PASSING},
     [MESSAGE_FLUSH] = {"flush", flush_receive, LIVE, EITHER, SHORT, LASTING},
     [MESSAGE_FLUSHED] = {"flushed", flushed_receive, LIVE, EITHER, SHORT, LASTING},
     [MESSAGE_PING] = {"ping", ping_receive, JOINED, EITHER, PING_MOST_PADDING, PASSING},
-    [MESSAGE_PONG] = {"pong", pong_receive, JOINED, EITHER, 8, PASSING},
+    [MESSAGE_PONG] = {"pong", pong_receive, JOINED, EITHER, 8 + PING_MOST_PADDING, PASSING},
+    [MESSAGE_SURVEY] = {"survey", survey_receive, JOINED, EITHER, PING_MOST_PADDING, PASSING},
     [MESSAGE_AGE] = {"age", age_receive, LIVE, EITHER, SHORT, LASTING},
 
     [MESSAGE_MEMBERS] = {"members", members_receive, JOINED, EITHER, TEXT, LASTING},
@@ -114,14 +115,19 @@ void wire_send_number(struct link *link, enum message type, uint64_t number)
     wire_end(link, start);
 }
 
-void wire_send_padded(struct link *link, enum message type, size_t zeros)
+void wire_pad(struct link *link, size_t zeros)
 {
-    size_t start = wire_begin(link, type);
     void *padding = buffer_reserve(&link->outbox, zeros);
     if (padding) {
         memset(padding, 0, zeros);
         link->outbox.size += zeros;
     }
+}
+
+void wire_send_padded(struct link *link, enum message type, size_t zeros)
+{
+    size_t start = wire_begin(link, type);
+    wire_pad(link, zeros);
     wire_end(link, start);
 }
 
@@ -148,10 +154,7 @@ size_t wire_end_frame(struct link *link, size_t start, st_time now)
     put_bytes(out, &checksum, sizeof checksum);
     wire_end(link, start);
     link->sent += out->size - start;
-    link->line.in_flight += out->size - start;
-    link->line.served = ++link->line.mux->frames;
-    window_sent(link_window(link), out->size - start, now);
-    uplink_sent(&link->node->forest->uplink, out->size - start, now);
+    mux_note_frame(link, out->size - start, now);
     return out->size - start;
 }
 
@@ -231,6 +234,11 @@ static int take_unit(struct link *link, const uint8_t *bytes, size_t size, st_ti
     return status == ST_EPROTOCOL ? FAIL_IN(error, "malformed %s", kind->name) : status;
 }
 
+static bool is_padded(uint8_t type)
+{
+    return type == MESSAGE_PING || type == MESSAGE_PONG || type == MESSAGE_SURVEY;
+}
+
 /* Takes from the front of `in`. Whole messages are read where they lie, and only the others are gathered. */
 static int take_bytes(struct link *link, struct reader *in, st_time now, struct error *error)
 {
@@ -240,7 +248,7 @@ static int take_bytes(struct link *link, struct reader *in, st_time now, struct 
         return take_unit(link, get_bytes(in, whole), whole, now, error);
 
     link->line.inbox_since = inbox->size == 0 ? now : link->line.inbox_since;
-    if (inbox->size > 0 && inbox->data[0] != MESSAGE_PING) /* no padding follows once frames flow */
+    if (inbox->size > 0 && !is_padded(inbox->data[0])) /* no padding follows once frames flow */
         window_saw_arrival(link_window(link), now - link->line.inbox_since);
     size_t wanted = min_size(in->left, unit_size(inbox->data, inbox->size) - inbox->size);
     put_bytes(inbox, get_bytes(in, wanted), wanted);
@@ -257,7 +265,7 @@ void wire_receive(struct link *link, const uint8_t *bytes, size_t size, st_time 
     struct reader in = reader_of(bytes, size);
     struct error error;
     link->bytes_received += size;
-    link->node->now = now;
+    node_wake(link->node, now);
     while (in.left > 0 && link->state != LINK_CLOSING && !link->suspended)
         if (take_bytes(link, &in, now, &error))
             link_fail(link, &error);

@@ -62,6 +62,7 @@ enum message {
     MESSAGE_GONE,
     MESSAGE_ROSTER,
     MESSAGE_DEAL,
+    MESSAGE_SURVEY,
 };
 
 /* Whether messages of this type are acknowledged, and sent again when a link resumes; and whether they also
@@ -84,6 +85,8 @@ void wire_receive(struct link *link, const uint8_t *bytes, size_t size, st_time 
 /* Starts a message in the outbox. Put its body there, then pass the result to wire_end. */
 size_t wire_begin(struct link *link, enum message type);
 void wire_end(struct link *link, size_t start);
+
+void wire_pad(struct link *link, size_t zeros);
 
 /* Whole messages, with no body, with one varint, and with so many zeros. */
 void wire_send_empty(struct link *link, enum message type);

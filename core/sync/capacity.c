@@ -62,16 +62,33 @@ static void time_frames(struct forest *forest, st_time now)
                    delivered >= SPAN_FLIGHTS * (double)uplink->in_flight;
     if (is_over && delivered > 0)
         end_span(capacity, delivered / to_seconds(span - uplink->rtt), now);
+    if (is_over && capacity->down_rate > 0 && forest->bytes_received > capacity->received_before)
+        capacity->down_rate =
+            fmax(capacity->down_rate,
+                 (double)(forest->bytes_received - capacity->received_before) / to_seconds(span));
     if (is_over || uplink->sent == capacity->sent_before) {
+        capacity->received_before = forest->bytes_received;
         capacity->began_at = now;
         capacity->sent_before = uplink->sent;
         capacity->has_idled = capacity->was_held_back = false;
     }
 }
 
+static bool seems_slow_down(const struct capacity *capacity)
+{
+    return capacity->down_rate * DEEP_FALL < capacity->rate;
+}
+
+double capacity_to_relay(const struct capacity *capacity)
+{
+    return seems_slow_down(capacity) && capacity->two_way_surveys >= SURVEYS ? capacity->down_rate
+                                                                             : capacity->rate;
+}
+
 bool capacity_is_surveyed(const struct capacity *capacity)
 {
-    return capacity->surveys >= SURVEYS;
+    return capacity->surveys >= SURVEYS &&
+           (capacity->two_way_surveys >= SURVEYS || !seems_slow_down(capacity));
 }
 
 static bool is_to_survey(const struct forest *forest)
@@ -102,8 +119,12 @@ static void start_ping(struct forest *forest)
         return;
     capacity->padding = max_size(capacity->padding, FIRST_PADDING);
     capacity->sent_before_survey = forest->uplink.sent;
+    capacity->received_before_survey = forest->bytes_received;
     chosen->ping.padding = capacity->padding;
     chosen->ping.is_survey = chosen->ping.due = true;
+    chosen->ping.is_two_way = capacity->surveys == 0 || seems_slow_down(capacity);
+    EACH_CHANNEL (link, chosen)
+        link->node->again = true;
 }
 
 void capacity_update(struct forest *forest, st_time now)
@@ -127,11 +148,24 @@ static size_t most_padding(const struct forest *forest)
     return (size_t)fmin(PING_MOST_PADDING, fmax(elements / 16, fmin(elements / 4, 1 << 18)));
 }
 
-void capacity_note_survey(struct mux *mux, st_time taken, st_time now)
+/* Whatever else has come meanwhile counts as if it had come with the pong, so this errs high. */
+static void note_pong(struct forest *forest, st_time taken)
+{
+    struct capacity *capacity = &forest->capacity;
+    uint64_t bytes =
+        forest->bytes_received - min_size(forest->bytes_received, capacity->received_before_survey);
+    capacity->down_rate = fmax(capacity->down_rate, (double)max_size(bytes, capacity->padding) /
+                                                        to_seconds(later(taken, MILLISECOND)));
+}
+
+void capacity_note_survey(struct mux *mux, st_time there_and_back, st_time now)
 {
     struct forest *forest = mux->forest;
     struct capacity *capacity = &forest->capacity;
     st_time rtt = mux->window.least_rtt, telling = later(TELLING_TIME, TELLING_ROUND_TRIPS * rtt);
+    st_time back = earlier(mux->window.held_up, there_and_back), taken = there_and_back - back;
+    if (mux->ping.is_two_way)
+        note_pong(forest, back);
     double frames = fmax(0, (double)(forest->uplink.sent - capacity->sent_before_survey) -
                                 (double)forest->uplink.in_flight);
     bool tells = taken >= telling;
@@ -140,12 +174,14 @@ void capacity_note_survey(struct mux *mux, st_time taken, st_time now)
                   to_seconds(later(taken - (tells ? rtt : 0), MILLISECOND)),
               tells);
     size_t most = most_padding(forest);
-    if (!tells && capacity->padding < most) {
+    bool is_enough = tells || back >= 4 * telling;
+    if (!is_enough && capacity->padding < most) {
         capacity->padding = min_size(most, capacity->padding * PADDING_GROWTH);
         capacity->survey_at = now;
         return;
     }
-    capacity->surveys = tells ? capacity->surveys + 1 : SURVEYS;
+    capacity->surveys = is_enough ? capacity->surveys + 1 : SURVEYS;
+    capacity->two_way_surveys += mux->ping.is_two_way;
     capacity->is_limit &= tells;
     capacity->survey_at =
         now + SURVEY_PAUSE + (st_time)random_below(&forest->shards[0].node->random, (size_t)(4 * telling));

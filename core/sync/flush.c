@@ -102,6 +102,7 @@ uint64_t node_flush(struct node *node, double tolerance)
 {
     struct own_flush *own = &node->flush_rounds.own;
     own->next_tolerance = own->wanted > own->running ? fmin(own->next_tolerance, tolerance) : tolerance;
+    node->again = true;
     return ++own->wanted;
 }
 

@@ -51,14 +51,31 @@ static st_time between_estimates(const struct link *link)
     return step_time > 0 ? earlier(ESTIMATE_EVERY, 4 * step_time) : ESTIMATE_EVERY;
 }
 
+/* A link of many on a slow line has its turn seldom. Until then, adds have waited at least as long as they
+ * have. */
+static void note_long_wait(struct link *link)
+{
+    struct lag *lag = &link->lag;
+    st_time waited =
+        lag->counted > 0 && schedule_has_work(link) ? from_seconds(fmin(lag->area / lag->counted, 1e6)) : 0;
+    if (waited <= later(LEAST_MEMORY, lag->wait + lag->wait / 4))
+        return;
+    lag->wait = waited;
+    lag->is_new = lag->is_urgent = true;
+}
+
 void lag_advance(struct link *link, st_time now)
 {
     struct lag *lag = &link->lag;
     lag->area += lag->counted * to_seconds(now - lag->counted_at);
     lag->counted_at = now;
     lag->counted = fmax(0, lag->waiting);
-    if (!lag->has_changed || lag->departed == 0 || now < lag->estimated_at + between_estimates(link))
+    if (!lag->has_changed || now < lag->estimated_at + between_estimates(link))
         return;
+    if (lag->departed == 0) {
+        note_long_wait(link);
+        return;
+    }
 
     double memory = to_seconds(later(LEAST_MEMORY, lag->wait));
     double kept = exp(-to_seconds(now - lag->estimated_at) / memory);
@@ -67,7 +84,9 @@ void lag_advance(struct link *link, st_time now)
     lag->past_departed = kept * lag->past_departed + lag->departed;
     lag->area = lag->departed = 0;
     lag->has_changed = false;
-    lag->wait = from_seconds(fmin(lag->past_area / lag->past_departed, 1e6));
+    st_time wait = from_seconds(fmin(lag->past_area / lag->past_departed, 1e6));
+    lag->is_new |= wait > LEAST_MEMORY;
+    lag->wait = wait;
     lag->estimated_at = now;
 }
 

@@ -28,6 +28,7 @@ struct lag {
     bool has_changed; /* since then */
     double conveyed;  /* the share of what a chunk owes that a piece takes */
     st_time counted_at, estimated_at, wait;
+    bool is_urgent; /* it is not to wait for a frame of this link */
     bool is_new; /* `wait` has been estimated since the peer was last told, and not from one change alone */
     struct age heard, told;
 };

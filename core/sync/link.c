@@ -48,9 +48,9 @@ struct link *link_new(struct node *node, struct mux *mux)
 
 void link_open(struct link *link, st_time now)
 {
-    link->node->now = now;
     if (link->state != LINK_DIALLING || link->line.mux->state != MUX_OPEN)
         return;
+    node_wake(link->node, now);
     mux_open_channel(link);
     handshake_open(link);
 }
@@ -71,7 +71,7 @@ static void limit_visitors(struct node *node)
 
 struct link *link_accept(struct node *node, struct mux *mux, uint64_t channel, st_time now)
 {
-    node->now = now;
+    node_wake(node, now);
     limit_visitors(node);
     struct link *link = link_new(node, mux);
     if (!link)
@@ -90,7 +90,7 @@ void link_move(struct link *link, struct node *to)
     while (*at != link)
         at = &(*at)->next;
     *at = link->next;
-    to->now = link->node->now;
+    node_wake(to, link->node->now);
     append(to, link);
 }
 
@@ -161,7 +161,7 @@ void link_break(struct link *link)
 
 void link_cut(struct link *link, const struct error *cause, st_time now)
 {
-    link->node->now = now;
+    node_wake(link->node, now);
     if (link->state == LINK_CLOSING) {
         link->outbox_sent = link->outbox.size;
     } else if (!link->suspended) {

@@ -16,8 +16,7 @@ void link_open(struct link *link, st_time now);
 /* The peer has opened a channel. NULL if memory ran out. */
 struct link *link_accept(struct node *node, struct mux *mux, uint64_t channel, st_time now);
 
-/* Puts a link at the back of a node's list: its own node's, or if it has only just opened, any of the
- * member's. */
+/* Gives a link that has only just opened to another of the member's nodes. */
 void link_move(struct link *link, struct node *to);
 
 /* Allocates `common` and the rest. */

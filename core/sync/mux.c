@@ -6,16 +6,14 @@
 #include "core/messages/wire.h"
 #include "core/sync/link.h"
 
-/* Less than this waits for what the other trees have to say at the same moment. */
+/* Less than this waits for what else is to be said at the same moment, unless it is a ping. */
 enum { WORTH_A_WRITE = 512 };
-
-#define LONGEST_WAIT (250 * MILLISECOND)
 
 /* Lines are shared out by connection. Trees with seats have few, on which they would get very unequal shares.
  */
 static bool shares_connections(const struct forest *forest)
 {
-    return forest->count > 1 && (forest->servers > 0 || !options_set_shape(forest->options));
+    return forest->count > 1 && (forest->servers > 0 || !options_give_seats(forest->options));
 }
 
 /* Of two that have crossed, both ends prefer the same. */
@@ -104,6 +102,7 @@ const char *mux_peer_address(const struct mux *mux)
 static void drop_output(struct mux *mux)
 {
     mux->out.size = mux->out_sent = 0;
+    mux->holds_frames = false;
     mux->send_at = NEVER;
 }
 
@@ -134,10 +133,9 @@ void mux_refused(struct mux *mux, st_time now)
     mux_lose(mux, "connection refused", now);
 }
 
-size_t mux_write(struct link *link, const uint8_t *bytes, size_t size, bool may_wait)
+size_t mux_write(struct link *link, const uint8_t *bytes, size_t size, st_time patience)
 {
     struct mux *mux = link->line.mux;
-    const struct forest *forest = mux->forest;
     size_t before = mux->out.size;
     if (mux->state != MUX_OPEN)
         return 0;
@@ -145,9 +143,19 @@ size_t mux_write(struct link *link, const uint8_t *bytes, size_t size, bool may_
     put_varint(&mux->out, size);
     put_bytes(&mux->out, bytes, size);
     link->line.is_known = true;
-    may_wait &= forest->count > 1 && forest->pacer.rate == 0;
-    mux->send_at = earlier(mux->send_at, link->node->now + (may_wait ? LONGEST_WAIT : 0));
+    mux->send_at = earlier(mux->send_at, link->node->now + patience);
     return mux->out.size - before;
+}
+
+void mux_note_frame(struct link *link, size_t size, st_time now)
+{
+    struct mux *mux = link->line.mux;
+    link->line.in_flight += size;
+    window_sent(&mux->window, size, now);
+    uplink_sent(&mux->forest->uplink, size, now);
+    link->line.served = mux->served = mux->forest->uplink.sent;
+    mux->frames++;
+    mux->holds_frames = mux->state == MUX_OPEN;
 }
 
 void mux_forget_flight(struct link *link)
@@ -173,7 +181,7 @@ void mux_hang_up(struct link *link)
 {
     struct mux *mux = link->line.mux;
     if (link->line.is_known && (mux->links != link || link->line.next))
-        mux_write(link, NULL, 0, false);
+        mux_write(link, NULL, 0, 0);
     if (mux->cause.code != ST_EPROTOCOL)
         mux->cause = link->cause;
     detach(link);
@@ -193,6 +201,14 @@ bool mux_is_live(const struct mux *mux)
         if (link_is_live(link))
             return true;
     return false;
+}
+
+size_t mux_live_elements(const struct mux *mux)
+{
+    size_t elements = 0;
+    EACH_CHANNEL (link, mux)
+        elements += link_is_live(link) ? link->node->table->elements : 0;
+    return elements;
 }
 
 size_t mux_count_live(const struct forest *forest)
@@ -225,7 +241,7 @@ static bool take_action(struct mux *mux, st_time now, bool are_done, struct acti
         return mux->links;
     }
     if (!mux_is_drained(mux)) {
-        bool is_ample = forest->count == 1 || mux->out.size >= WORTH_A_WRITE;
+        bool is_ample = mux->out.size >= WORTH_A_WRITE || (mux->ping.link && mux->ping.sent_at == now);
         bool goes = are_done ? now >= mux->send_at && pacer_allows(&forest->pacer, now)
                              : is_ample && forest->pacer.rate == 0;
         if (goes)

@@ -24,7 +24,7 @@ struct mux_channel {
     bool open;
     bool is_known;      /* to the peer */
     uint64_t in_flight; /* bytes of its frames that count in the window */
-    uint64_t served;    /* the mux's `frames`, after its last */
+    uint64_t served;    /* the uplink's `sent`, after its last */
     struct buffer inbox;
     st_time inbox_since;
 };
@@ -55,12 +55,13 @@ struct mux {
     struct segment_reader in;
     struct buffer out;
     size_t out_sent;
-    st_time send_at; /* until when `out` may wait for company */
+    bool holds_frames; /* that have been encoded, and have yet to go */
+    st_time send_at;   /* until when `out` may wait for company */
 
     struct window window;
     struct ping ping;
     struct stream stream;
-    uint64_t frames;
+    uint64_t frames, served; /* the second as in struct mux_channel */
 };
 
 #define EACH_MUX(each, forest) for (struct mux *each = (forest)->muxes; each; each = each->next)
@@ -82,14 +83,17 @@ void mux_attach(struct mux *mux, struct link *link);
 /* Numbers the channel of a link that this end has dialled. */
 void mux_open_channel(struct link *link);
 
-/* Takes bytes of the link's outbox, and returns how many they are on the wire. Those that `may_wait` do so
- * for a while, in the hope of sharing a packet. */
-size_t mux_write(struct link *link, const uint8_t *bytes, size_t size, bool may_wait);
+/* Takes bytes of the link's outbox, and returns how many they are on the wire. They wait for up to
+ * `patience`, in the hope of sharing a packet. */
+size_t mux_write(struct link *link, const uint8_t *bytes, size_t size, st_time patience);
 
 static inline bool mux_is_drained(const struct mux *mux)
 {
     return mux->out.size == 0;
 }
+
+/* A frame has been put in the link's outbox. */
+void mux_note_frame(struct link *link, size_t size, st_time now);
 
 /* The link's frames no longer count in the window. */
 void mux_forget_flight(struct link *link);
@@ -101,6 +105,9 @@ void mux_hang_up(struct link *link);
 void mux_release(struct link *link);
 
 bool mux_is_live(const struct mux *mux);
+
+/* Of the shards whose live links it carries. */
+size_t mux_live_elements(const struct mux *mux);
 
 /* How many of the member's connections carry a live link. */
 size_t mux_count_live(const struct forest *forest);

@@ -91,7 +91,7 @@ void mux_receive(struct mux *mux, const uint8_t *bytes, size_t size, st_time now
             continue;
         mux->is_garbled = mux->is_private = true;
         EACH_CHANNEL (link, mux) {
-            link->node->now = now;
+            node_wake(link->node, now);
             link_fail(link, &error);
         }
     }

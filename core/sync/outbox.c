@@ -1,6 +1,32 @@
 #include "core/sync/outbox.h"
 
 #include "core/messages/wire.h"
+#include "core/sync/sender.h"
+
+/* A packet's headers are ten times the size of a routine message, and each tree has its own to send. */
+#define ROUTINE_PATIENCE (250 * MILLISECOND)
+#define BUSY_ROUTINE_PATIENCE (750 * MILLISECOND)
+
+/* An acknowledgement waits for a frame that is to go, for as long as one takes on the line. */
+static st_time patience_of(const struct mux *mux, enum message type)
+{
+    double rate = fmax(mux->window.rate, mux->forest->uplink.rate);
+    if (type == MESSAGE_ACK && rate > 0 && sender_has_frames(mux))
+        return from_seconds(fmin((double)mux->window.last_frame / rate, to_seconds(ROUTINE_PATIENCE)));
+    if ((type == MESSAGE_TICK || type == MESSAGE_STEPS || type == MESSAGE_AGE) && mux->forest->count > 1)
+        return sender_has_frames(mux) ? BUSY_ROUTINE_PATIENCE : ROUTINE_PATIENCE;
+    return 0;
+}
+
+st_time outbox_patience(const struct link *link)
+{
+    const struct buffer *outbox = &link->outbox;
+    st_time patience = link->node->forest->pacer.rate > 0 ? 0 : NEVER;
+    for (size_t at = link->outbox_sent; at < outbox->size && patience > 0;
+         at += wire_message_size(outbox->data + at))
+        patience = earlier(patience, patience_of(link->line.mux, outbox->data[at]));
+    return patience;
+}
 
 int outbox_confirm(struct link *link, uint64_t more, st_time now, struct error *error)
 {

@@ -24,6 +24,7 @@ struct owed_chunk {
     uint8_t passes;   /* lossless pieces that the flush has taken so far */
 
     bool measured : 1;   /* `owed` is no mere bound */
+    bool was_sent;       /* for its key, since the round robin last came by */
     bool picked : 1;     /* it is in the frame being built */
     bool flush : 1;      /* a flush marker waits for it */
     bool changed : 1;    /* it has changed in this rest period */

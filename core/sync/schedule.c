@@ -36,7 +36,7 @@ bool schedule_saves_bits(const struct link *link, size_t chunk)
     const struct node *node = link->node;
     const struct codec *codec = &node->shares[node->table->chunks[chunk].tensor].codec->codec;
     bool is_measured = node->forest->pacer.rate > 0 || link_window(link)->least_rtt >= MILLISECOND ||
-                       link->acked >= TELLING_BYTES;
+                       link_window(link)->acked >= TELLING_BYTES;
     double rate = schedule_rate(link);
     return !codec->lossless && is_measured && rate > 0 && rate < SLOW_BYTES_PER_S;
 }
@@ -47,7 +47,7 @@ static double advised_bits(const struct link *link, size_t chunk)
 {
     const struct node *node = link->node;
     const struct owed_chunk *owed_chunk = &link->owed_chunks[chunk];
-    double rate = schedule_rate(link);
+    double rate = fmin(schedule_rate(link), uplink_share(node->forest));
     double least = owed_chunk->fresh ? FEWEST_BITS : 1;
     if (owed_chunk->flush && owed_chunk->goal > 0) /* they all have to go, and fewer passes waste less */
         least = clamp(log2(owed_chunk->owed / owed_chunk->goal), least, MOST_FLUSH_BITS);
@@ -121,6 +121,18 @@ static bool still_wanted(struct link *link, size_t chunk, bool by_rota)
     return owed_chunk->owed > 0 && (owed_chunk->finish || !owed_chunk->parked);
 }
 
+/* The round robin passes over a chunk that has been sent since it last came by, which would gain little. */
+static size_t next_by_rota(struct link *link)
+{
+    size_t chunk = queue_next(&link->queue, link->turn);
+    if (chunk == QUEUE_EMPTY)
+        return chunk;
+    bool was_sent = link->owed_chunks[chunk].was_sent;
+    link->owed_chunks[chunk].was_sent = false;
+    link->turn = chunk + 1;
+    return was_sent ? queue_top(&link->queue) : chunk;
+}
+
 enum turn schedule_next(struct link *link, struct planned_piece *job)
 {
     for (;;) {
@@ -130,7 +142,7 @@ enum turn schedule_next(struct link *link, struct planned_piece *job)
             return pick(link, chunk, false, job) ? TURN_PIECE : TURN_NONE;
 
         bool by_rota = link->turns % ROUND_ROBIN_EVERY == ROUND_ROBIN_EVERY - 1;
-        chunk = by_rota ? queue_next(&link->queue, link->turn) : queue_top(&link->queue);
+        chunk = by_rota ? next_by_rota(link) : queue_top(&link->queue);
         if (chunk == QUEUE_EMPTY)
             return TURN_NONE;
         const struct owed_chunk *owed_chunk = &link->owed_chunks[chunk];
@@ -140,8 +152,7 @@ enum turn schedule_next(struct link *link, struct planned_piece *job)
             continue;
 
         link->turns++;
-        if (by_rota)
-            link->turn = chunk + 1;
+        link->owed_chunks[chunk].was_sent = !by_rota || chunk + 1 != link->turn;
         job->chunk = chunk;
         if (exact)
             return TURN_EXACT;

@@ -4,8 +4,7 @@
 
 #include "core/engine.h"
 
-/* More than this for an element in a step, on one link, trains no better. A tiny table is mostly headers. */
-#define MOST_BITS 1.0
+/* A tiny table is mostly headers. */
 enum { LEAST_BYTES_A_STEP = 4096 };
 
 /* A round trip of fewer steps or frames than this holds no queue to speak of. */
@@ -40,11 +39,9 @@ static st_time paced_until(const struct link *link)
 static double enough_rate(const struct link *link)
 {
     st_time step_time = link->node->forest->step_clock.step_time;
-    size_t elements = 0;
-    EACH_CHANNEL (each, link->line.mux)
-        elements += link_is_live(each) ? each->node->table->elements : 0;
+    size_t elements = mux_live_elements(link->line.mux);
     double bytes =
-        fmax(LEAST_BYTES_A_STEP / link->node->forest->stands_for, MOST_BITS * (double)elements / 8);
+        fmax(LEAST_BYTES_A_STEP / link->node->forest->stands_for, STREAM_MOST_BITS * (double)elements / 8);
     return step_time > 0 ? bytes / to_seconds(step_time) : INFINITY;
 }
 

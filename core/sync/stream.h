@@ -6,6 +6,9 @@
 
 #include "base/base.h"
 
+/* More than this for an element in a step, on one link, trains no better. */
+#define STREAM_MOST_BITS 1.0
+
 struct forest;
 struct link;
 

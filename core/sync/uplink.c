@@ -49,27 +49,41 @@ static bool holds_less_than(const struct uplink *uplink, st_time time)
     return (double)uplink->in_flight < uplink->rate * to_seconds(time);
 }
 
-/* Where the line's rate is known for sure, the connections have equal shares of what keeps it busy. On a slow
- * line that is a number of frames, the same at every member, or those that had measured more would crowd the
- * others out. */
-static bool has_room_on_full_line(const struct forest *forest, const struct window *window, st_time flight)
+/* Where the line's rate is known for sure, the connections have equal shares of what keeps it busy, and a
+ * frame more, with which acknowledgements can travel. On a slow line that is a number of frames, the same at
+ * every member, or those that had measured more would crowd the others out. */
+static bool has_room_on_full_line(const struct forest *forest, const struct window *window)
 {
-    double product = forest->capacity.rate * to_seconds(flight);
+    double product = forest->capacity.rate *
+                     (PACE_GAIN * to_seconds(forest->uplink.rtt) + to_seconds(SLACK + window->blocked));
     uint64_t own = window->sent - window->acked;
     return own * forest->neighbours <= LEAST_FRAMES * window->last_frame ||
-           (double)forest->uplink.in_flight < product || (double)(own * forest->neighbours) < product;
+           (double)forest->uplink.in_flight < product ||
+           (double)own < product / (double)forest->neighbours + (double)window->last_frame;
+}
+
+bool uplink_takes_turns(const struct forest *forest)
+{
+    return forest->uplink.rate > 0 && forest->neighbours > 1;
+}
+
+double uplink_share(const struct forest *forest)
+{
+    double rate = forest->capacity.is_limit ? forest->capacity.rate : forest->uplink.rate;
+    return uplink_takes_turns(forest) ? rate / (double)forest->neighbours : INFINITY;
 }
 
 /* Else a connection that has to wait gets no more than its bandwidth-delay product, or one frame. */
-st_time uplink_opens_at(const struct link *link)
+st_time uplink_opens_at(const struct mux *mux)
 {
-    const struct uplink *uplink = &link->node->forest->uplink;
-    const struct window *window = link_window(link);
+    const struct forest *forest = mux->forest;
+    const struct uplink *uplink = &forest->uplink;
+    const struct window *window = &mux->window;
     st_time flight = FLIGHT_GAIN * uplink->rtt + SLACK;
-    if (uplink->rate == 0 || link->node->forest->neighbours <= 1)
+    if (!uplink_takes_turns(forest))
         return 0;
-    if (link->node->forest->capacity.is_limit)
-        return has_room_on_full_line(link->node->forest, window, flight) ? 0 : NEVER;
+    if (forest->capacity.is_limit)
+        return has_room_on_full_line(forest, window) ? 0 : NEVER;
     if (holds_less_than(uplink, flight))
         return 0;
     bool has_its_share =
@@ -77,11 +91,11 @@ st_time uplink_opens_at(const struct link *link)
     return has_its_share && !holds_less_than(uplink, flight + uplink->blocked) ? NEVER : uplink->free_at;
 }
 
-bool uplink_admits(const struct link *link, st_time now)
+bool uplink_admits(const struct mux *mux, st_time now)
 {
-    bool admits = now >= uplink_opens_at(link);
-    link->node->forest->uplink.held_back |= !admits;
-    link->node->forest->capacity.was_held_back |= !admits;
+    bool admits = now >= uplink_opens_at(mux);
+    mux->forest->uplink.held_back |= !admits;
+    mux->forest->capacity.was_held_back |= !admits;
     return admits;
 }
 

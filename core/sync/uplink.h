@@ -10,7 +10,7 @@
 #include "base/base.h"
 
 struct forest;
-struct link;
+struct mux;
 
 /* Counts are bytes of frames, on all links. */
 struct uplink {
@@ -31,10 +31,15 @@ struct uplink {
 /* Before each poll. */
 void uplink_update(struct forest *forest, st_time now);
 
-/* When the link may send a frame; 0 for now, NEVER for after an acknowledgement. The second is for a frame
- * that is waiting. */
-st_time uplink_opens_at(const struct link *link);
-bool uplink_admits(const struct link *link, st_time now);
+bool uplink_takes_turns(const struct forest *forest);
+
+/* Bytes a second for each connection, if all are busy; infinite unless they take turns. */
+double uplink_share(const struct forest *forest);
+
+/* When the connection may send a frame; 0 for now, NEVER for after an acknowledgement. The second is for a
+ * frame that is waiting. */
+st_time uplink_opens_at(const struct mux *mux);
+bool uplink_admits(const struct mux *mux, st_time now);
 
 /* A repair is large, and would hold up the other trees for nothing if more is still to come. So it waits
  * while any of them sends other pieces. */

@@ -113,8 +113,10 @@ static void compute(float *restrict out, struct stretch stretch, const struct ch
         compute_as(ST_DIVIDE, out, x, change, stretch.count);
 }
 
-static struct unfit cpu_check(struct device *device, struct stretch stretch, const struct change *change)
+static struct unfit cpu_check(struct device *device, const struct stretches *stretches,
+                              const struct change *change)
 {
+    struct stretch stretch = stretches->each[0];
     const struct kernels *kernels = cpu_of(device)->kernels;
     float peak = change->operand ? kernels->peak(change->operand, stretch.count) : fabsf(change->scalar);
     if (change->kind == CHANGE_ADD && peak < HARMLESS_ADDEND)
@@ -158,9 +160,16 @@ static struct effect apply(const struct kernels *kernels, struct stretch stretch
     return (struct effect){moved, norm_of(kernels, stretch.value, stretch.length)};
 }
 
-static void cpu_change(struct device *device, struct stretch stretch, const struct change *change,
+static const float *cpu_gather(struct device *device, const struct stretches *stretches)
+{
+    (void)device;
+    return stretches->each[0].value + stretches->each[0].skip;
+}
+
+static void cpu_change(struct device *device, const struct stretches *stretches, const struct change *change,
                        struct effect *effects)
 {
+    struct stretch stretch = stretches->each[0];
     if (change->kind == CHANGE_ADD)
         *effects = add(cpu_of(device)->kernels, stretch, change->operand);
     if (change->kind == CHANGE_APPLY)
@@ -226,5 +235,6 @@ const struct device_kind device_cpu = {
     .admit = cpu_admit,
     .check = cpu_check,
     .change = cpu_change,
+    .gather = cpu_gather,
     .turn = cpu_turn,
 };

@@ -12,7 +12,7 @@
 #include "codecs/kernels/training.h"
 #include "core/options.h"
 
-enum { MAX_STRETCH = 1024 };
+enum { MAX_STRETCH = 1024, MAX_STRETCHES = 32 };
 
 /* What a caller does to some elements of `value`. */
 struct change {
@@ -34,14 +34,21 @@ struct stretch {
     size_t chunk, length, skip, count;
 };
 
+/* What a device takes at once: stretches of any of its tables, of at most `stretch_chunks` in all. A change's
+ * arrays hold their `elements` end to end. */
+struct stretches {
+    size_t count, chunks, elements;
+    struct stretch each[MAX_STRETCHES];
+};
+
 /* What a change did to one chunk: the norms of the difference and of the result. */
 struct effect {
     double moved, norm;
 };
 
-/* The first element of a stretch that a change would not leave finite, and its operand. */
+/* The first element of some stretches that a change would not leave finite, and its operand. */
 struct unfit {
-    size_t at; /* the stretch's count if there is none */
+    size_t at; /* their `elements` if there is none */
     float operand;
 };
 
@@ -81,7 +88,8 @@ struct device {
     const struct device_kind *kind;
     char name[256];
     int number;         /* of a GPU; else -1 */
-    struct guard guard; /* the table's */
+    size_t users;       /* tables */
+    struct guard guard; /* theirs */
     struct device_figures figures;
     struct spill *spill; /* NULL unless the arrays are in files */
 
@@ -92,8 +100,8 @@ struct device {
 };
 
 struct device_kind {
-    /* The most chunks in a stretch. Unless that is 1, the guard must be one lock for all chunks, which a
-     * thread can take twice. */
+    /* The most chunks in a call. Unless that is 1, a member's shards share the device, and the guard must be
+     * one lock for all their chunks, which a thread can take twice. */
     size_t stretch_chunks;
     bool in_host_memory;
 
@@ -117,10 +125,13 @@ struct device_kind {
     /* Whether a change's arrays on the device are fit for use, once its stream has made them. Takes no lock.
      */
     int (*admit)(struct device *device, const struct change *change, size_t count, struct error *error);
-    struct unfit (*check)(struct device *device, struct stretch stretch,
+    struct unfit (*check)(struct device *device, const struct stretches *stretches,
                           const struct change *change); /* locks */
-    void (*change)(struct device *device, struct stretch stretch, const struct change *change,
+    void (*change)(struct device *device, const struct stretches *stretches, const struct change *change,
                    struct effect *effects);
+
+    /* Where the host can read their elements, until the next call. */
+    const float *(*gather)(struct device *device, const struct stretches *stretches);
 
     /* Has an effect for each of the tasks' `chunks`, of which a device in the host's memory takes just one.
      * The trainer's arrays are on the device, and no stream is at work on them. */
@@ -149,6 +160,11 @@ extern const struct device_kind device_cpu, device_cuda;
 /* The one that the options name. Its kind closes it. */
 int device_open(struct device **out, const struct kernels *kernels, const struct options *options,
                 struct error *error);
+
+static inline bool device_is_shared(const struct device *device)
+{
+    return device->kind->stretch_chunks > 1;
+}
 
 static inline bool device_takes(const struct device *device, const struct codec *codec)
 {

@@ -5,6 +5,14 @@
 /* A tensor gets a block for each this many elements, at most. */
 enum { LEAST_BLOCK = 1024 };
 
+/* Where the number of shards is left open, each is to have this many elements or more: a smaller one is
+ * mostly headers. More than a few are of use only to many members, and so are for larger tables. */
+enum { LEAST_SHARD = 8192, FEW_SHARDS = 16, MANY_SHARDS = 32, LEAST_OF_MANY = 16384 };
+
+/* Each shard also has a record for each tensor. Beyond this many in all, it needs that many elements a
+ * record. */
+enum { FREE_RECORDS = 8192, ELEMENTS_A_RECORD = 4096 };
+
 static int describe_tensor(struct tensor *tensor, const st_tensor *given, struct error *error)
 {
     if (given->ndim < 0 || given->ndim > MAX_DIMENSIONS)
@@ -69,6 +77,7 @@ static int check_names(const struct layout *layout, struct error *error)
  * the next, so that small tensors do not all land in the first shard. */
 static void deal_blocks(struct layout *layout)
 {
+    layout->elements = 0;
     for (size_t i = 0, shard = 0; i < layout->tensor_count; i++) {
         const struct tensor *tensor = &layout->tensors[i];
         size_t aim = max_size(1, min_size(layout->shards, tensor->count / LEAST_BLOCK));
@@ -77,6 +86,37 @@ static void deal_blocks(struct layout *layout)
         layout->splits[i] = (struct split){layout->elements, blocks, size, shard};
         layout->elements += tensor->count;
         shard = (shard + blocks) % layout->shards;
+    }
+}
+
+size_t layout_most_shards(size_t elements)
+{
+    size_t shards = elements / MANY_SHARDS >= LEAST_OF_MANY ? MANY_SHARDS : FEW_SHARDS;
+    while (shards > 1 && elements / shards < LEAST_SHARD)
+        shards /= 2;
+    return shards;
+}
+
+/* Tensors of few rows can leave some shards nearly empty. */
+static bool shards_are_worthwhile(const struct layout *layout)
+{
+    size_t records = layout->shards * layout->tensor_count;
+    if (records > FREE_RECORDS && layout->elements / records < ELEMENTS_A_RECORD)
+        return false;
+    for (size_t shard = 0; shard < layout->shards; shard++)
+        if (layout_shard_elements(layout, shard) < LEAST_SHARD / 2)
+            return false;
+    return true;
+}
+
+static void choose_shards(struct layout *layout)
+{
+    layout->shards = 1;
+    deal_blocks(layout);
+    for (layout->shards = layout_most_shards(layout->elements);; layout->shards /= 2) {
+        deal_blocks(layout);
+        if (layout->shards == 1 || shards_are_worthwhile(layout))
+            return;
     }
 }
 
@@ -92,7 +132,7 @@ int layout_init(struct layout *layout, const st_tensor *tensors, size_t count, s
         return FAIL_NO_MEMORY(error);
     if (describe_tensors(layout, tensors, error) || check_names(layout, error))
         return error_code(error);
-    deal_blocks(layout);
+    (shards == SHARDS_BY_SIZE ? choose_shards : deal_blocks)(layout);
     return ST_OK;
 }
 

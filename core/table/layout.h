@@ -38,10 +38,13 @@ struct block {
     size_t first, count; /* elements of the tensor */
 };
 
-/* Free it whatever the result. */
+/* `shards` may be SHARDS_BY_SIZE. Free it whatever the result. */
 int layout_init(struct layout *layout, const st_tensor *tensors, size_t count, size_t shards,
                 struct error *error);
 void layout_free(struct layout *layout);
+
+/* What SHARDS_BY_SIZE gives a table of that size, unless its tensors are very many or cannot be cut. */
+size_t layout_most_shards(size_t elements);
 
 /* One of a tensor's blocks: by its number, by an element of it, and by its shard, which may have none. */
 struct block layout_block(const struct layout *layout, size_t tensor, size_t index);

@@ -53,8 +53,10 @@ static int load_initial(struct table *table, const st_tensor *given, struct erro
 static int build(struct table *table, const st_tensor *tensors, const struct options *options,
                  struct error *error)
 {
-    if (device_open(&table->device, table->kernels, options, error) ||
-        table->device->kind->new_array(table->device, table->length, false, &table->value, error))
+    if (!table->device && device_open(&table->device, table->kernels, options, error))
+        return error_code(error);
+    table->device->users++;
+    if (table->device->kind->new_array(table->device, table->length, false, &table->value, error))
         return error_code(error);
     table->chunks = calloc(table->chunk_count + 1, sizeof *table->chunks);
     if (!table->chunks)
@@ -64,14 +66,16 @@ static int build(struct table *table, const st_tensor *tensors, const struct opt
 }
 
 int table_init_shard(struct table *table, const struct layout *layout, size_t shard, const st_tensor *given,
-                     const struct options *options, struct error *error)
+                     const struct options *options, struct device *device, struct error *error)
 {
     *table = (struct table){.kernels = options->isa ? kernels_at(options->isa - 1) : kernels_best(),
                             .tensors = calloc(layout->tensor_count, sizeof *table->tensors),
                             .tensor_count = layout->tensor_count};
-    if (table->tensors)
-        take_blocks(table, layout, shard);
-    int status = table->tensors ? build(table, given, options, error) : FAIL_NO_MEMORY(error);
+    if (!table->tensors)
+        return FAIL_NO_MEMORY(error);
+    table->device = device;
+    take_blocks(table, layout, shard);
+    int status = build(table, given, options, error);
     if (status)
         table_free(table);
     return status;
@@ -84,7 +88,7 @@ int table_init(struct table *table, const st_tensor *tensors, size_t count, cons
     *table = (struct table){0};
     int status = layout_init(&layout, tensors, count, 1, error);
     if (status == ST_OK)
-        status = table_init_shard(table, &layout, 0, tensors, options, error);
+        status = table_init_shard(table, &layout, 0, tensors, options, NULL, error);
     layout_free(&layout);
     return status;
 }
@@ -93,7 +97,7 @@ void table_free(struct table *table)
 {
     table_free_array(table, table->value);
     table_free_array(table, table->shown);
-    if (table->device)
+    if (table->device && --table->device->users == 0)
         table->device->kind->close(table->device);
     free(table->chunks);
     free(table->tensors);

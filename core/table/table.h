@@ -39,9 +39,10 @@ struct table {
     float *_Atomic shown; /* see table_show */
 };
 
-/* `given` are the whole tensors, for their initial values. The second is for a table without shards. */
+/* `given` are the whole tensors, for their initial values. The table shares `device` if that is not NULL.
+ * The second is for a table without shards. */
 int table_init_shard(struct table *table, const struct layout *layout, size_t shard, const st_tensor *given,
-                     const struct options *options, struct error *error);
+                     const struct options *options, struct device *device, struct error *error);
 int table_init(struct table *table, const st_tensor *tensors, size_t count, const struct options *options,
                struct error *error);
 void table_free(struct table *table);
@@ -94,24 +95,40 @@ static inline struct range table_chunks(const struct table *table, size_t tensor
                           min_size(count * CHUNK, table->tensors[tensor].count - first * CHUNK)};
 }
 
-/* Whether a change, whose arrays hold just the range, can be made and leaves every element finite. */
-int table_check_change(const struct table *table, struct range range, const struct change *change,
+/* A range of a table. Those of one call follow one another in a change's arrays, and have one device. */
+struct span {
+    struct table *table;
+    struct range range;
+};
+
+/* Whether a change can be made and leaves every element finite. */
+int spans_check_change(const struct span *spans, size_t count, const struct change *change,
                        struct error *error);
 
-/* Makes a checked change. Tell the node afterwards, with node_collect. */
+/* Makes a checked change. Tell the nodes afterwards, with node_collect. */
+void spans_change(const struct span *spans, size_t count, const struct change *change);
+
+/* The same for one span. */
+int table_check_change(struct table *table, struct range range, const struct change *change,
+                       struct error *error);
 void table_change(struct table *table, struct range range, const struct change *change);
 
 /* Takes a trainer's turns, of which there is one for each whole tensor, on `count` chunks from `first`. Its
- * arrays are where the table's are, and those are not spilled. Tell the node afterwards, likewise. */
+ * arrays are where the table's are, in the host's memory, and those are not spilled. Tell the node
+ * afterwards, likewise. */
 int table_train_chunks(struct table *table, const struct train_turn *turns, size_t first, size_t count,
                        struct error *error);
+
+/* The same on all the chunks of tables that share a device, at once. */
+int tables_train(struct table *const *tables, size_t count, const struct train_turn *turns,
+                 struct error *error);
 
 /* The same change for the elements after the first `done`. */
 struct change change_after(struct change change, size_t done);
 
 /* Short forms for an add, or a copy, or both, with host arrays that hold the whole tensor. Either may be
  * NULL. `first` and `count` say which of its chunks to do. */
-int table_check_delta(const struct table *table, size_t tensor, const float *delta, struct error *error);
+int table_check_delta(struct table *table, size_t tensor, const float *delta, struct error *error);
 void table_exchange(struct table *table, size_t tensor, size_t first, size_t count, const float *delta,
                     float *out);
 

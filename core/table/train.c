@@ -3,9 +3,10 @@
 
 #include "core/table/table.h"
 
-/* Returns how many tasks there are: one for each tensor among the chunks. */
+/* Returns how many tasks there are: one for each tensor among the chunks. `before` chunks come before them.
+ */
 static size_t describe(const struct table *table, const struct train_turn *turns, size_t first, size_t count,
-                       struct turn_task *tasks)
+                       size_t before, struct turn_task *tasks)
 {
     size_t made = 0;
     float *shown = table->shown;
@@ -17,46 +18,59 @@ static size_t describe(const struct table *table, const struct train_turn *turns
         chunks = min_size(count - done, block->chunks - skipped);
         turn.job = train_job_part(turn.job, block->first + skipped * CHUNK,
                                   table_count(table, first + done, chunks));
-        tasks[made++] =
-            (struct turn_task){turn, (shown && !turn.adds ? shown : table->value) + chunk->offset, done};
+        tasks[made++] = (struct turn_task){turn, (shown && !turn.adds ? shown : table->value) + chunk->offset,
+                                           before + done};
     }
     return made;
-}
-
-static int turn_together(struct table *table, const struct train_turn *turns, size_t first, size_t count,
-                         struct turn_task *tasks, struct effect *effects, struct error *error)
-{
-    struct device *device = table->device;
-    guard_lock(&table->guard, first);
-    int status =
-        device->kind->turn(device, tasks, describe(table, turns, first, count, tasks), count, effects, error);
-    for (size_t i = 0; status == ST_OK && i < count; i++)
-        chunk_book(&table->chunks[first + i], effects[i]);
-    guard_unlock(&table->guard, first);
-    return status;
-}
-
-static int turn_all_at_once(struct table *table, const struct train_turn *turns, size_t first, size_t count,
-                            struct error *error)
-{
-    struct turn_task *tasks = calloc(table->tensor_count, sizeof *tasks);
-    struct effect *effects = calloc(count, sizeof *effects);
-    int status = tasks && effects ? turn_together(table, turns, first, count, tasks, effects, error)
-                                  : FAIL_NO_MEMORY(error);
-    free(tasks);
-    free(effects);
-    return status;
 }
 
 int table_train_chunks(struct table *table, const struct train_turn *turns, size_t first, size_t count,
                        struct error *error)
 {
-    if (!table->device->kind->in_host_memory)
-        return turn_all_at_once(table, turns, first, count, error);
-    struct turn_task task;
-    struct effect effect;
-    for (size_t chunk = first; chunk < first + count; chunk++)
-        if (turn_together(table, turns, chunk, 1, &task, &effect, error))
-            return error_code(error);
-    return ST_OK;
+    int status = ST_OK;
+    for (size_t chunk = first; chunk < first + count && status == ST_OK; chunk++) {
+        struct turn_task task;
+        struct effect effect = {0};
+        guard_lock(&table->guard, chunk);
+        describe(table, turns, chunk, 1, 0, &task);
+        status = table->device->kind->turn(table->device, &task, 1, 1, &effect, error);
+        chunk_book(&table->chunks[chunk], effect);
+        guard_unlock(&table->guard, chunk);
+    }
+    return status;
+}
+
+static int turn_together(struct table *const *tables, size_t count, const struct train_turn *turns,
+                         struct turn_task *tasks, struct effect *effects, struct error *error)
+{
+    struct device *device = tables[0]->device;
+    size_t made = 0, chunks = 0;
+    guard_lock(&device->guard, 0);
+    for (size_t i = 0; i < count; chunks += tables[i++]->chunk_count)
+        made += describe(tables[i], turns, 0, tables[i]->chunk_count, chunks, tasks + made);
+    int status = device->kind->turn(device, tasks, made, chunks, effects, error);
+    for (size_t i = 0; i < count && status == ST_OK; i++)
+        for (size_t chunk = 0; chunk < tables[i]->chunk_count; chunk++)
+            chunk_book(&tables[i]->chunks[chunk], *effects++);
+    guard_unlock(&device->guard, 0);
+    return status;
+}
+
+int tables_train(struct table *const *tables, size_t count, const struct train_turn *turns,
+                 struct error *error)
+{
+    size_t most_tasks = 0, chunks = 0;
+    for (size_t i = 0; i < count; i++) {
+        most_tasks += min_size(tables[i]->tensor_count, tables[i]->chunk_count);
+        chunks += tables[i]->chunk_count;
+    }
+    if (chunks == 0 || most_tasks == 0)
+        return ST_OK;
+    struct turn_task *tasks = malloc(most_tasks * sizeof *tasks);
+    struct effect *effects = malloc(chunks * sizeof *effects);
+    int status =
+        tasks && effects ? turn_together(tables, count, turns, tasks, effects, error) : FAIL_NO_MEMORY(error);
+    free(tasks);
+    free(effects);
+    return status;
 }

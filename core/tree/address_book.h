@@ -58,6 +58,8 @@ struct address_book {
 
     size_t headcount;   /* the most members that the tree has had lately */
     st_time recount_at; /* 0 unless it has fewer now */
+
+    st_time short_since, search_at; /* the second is 0 unless it has fewer than the first shard's tree */
 };
 
 /* Pointers to entries are valid until the next call that adds or forgets one. */

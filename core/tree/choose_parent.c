@@ -208,16 +208,17 @@ void choose_parent_advance(struct node *node)
         node->search.holding = field.moving;
         tree_update(node);
     }
-    if (field.resumes) {
+    struct link *wanted = field.resumes ? field.resumes : field.best;
+    if (wanted && !wanted->candidacy.chosen && mux_is_redundant(wanted->line.mux)) {
+        handshake_call(node, "", wanted->peer.id, false);
+        handshake_pass(wanted);
+    } else if (field.resumes) {
         if (node->candidate)
             link_part(node->candidate, PARTING_BROKEN, "the member has found its parent again");
         resume_send(field.resumes, choose_parent_suspended(node, field.resumes->peer.id));
         ask(field.resumes);
     } else if (!field.best) {
         node->search.choose_at = NEVER;
-    } else if (!field.best->candidacy.chosen && mux_is_redundant(field.best->line.mux)) {
-        handshake_call(node, "", field.best->peer.id, false);
-        handshake_pass(field.best);
     } else if (is_time_to_ask(node, &field)) {
         join_send(field.best, field.best->candidacy.full || steer_wants(field.best) ||
                                   (field.best->candidacy.chosen && !field.best->peer.has_room));

@@ -48,9 +48,14 @@ static void find_sites(const struct deal *deal, struct sites *sites)
         sites->of[i] = first[i] == i ? (uint8_t)sites->count++ : sites->of[first[i]];
 }
 
-static bool may_relay(const struct profile *member)
+/* One that has yet to measure its line gets no duties, but keeps those that it has. */
+static bool may_relay(const struct deal *deal, size_t who)
 {
-    return member->is_reachable && member->rate > 0;
+    const struct profile *member = &deal->members[who];
+    bool has_duties = false;
+    for (size_t shard = 0; shard < deal->shards; shard++)
+        has_duties |= deal->up[shard][who] == who;
+    return member->is_reachable && (member->rate > 0 || (has_duties && !member->is_limited));
 }
 
 /* A line that has shown no limit counts as the fastest. */
@@ -88,7 +93,7 @@ static void describe_site(const struct deal *deal, const struct sites *sites, si
             continue;
         members++;
         rate = deal->members[i].rate;
-        between->may_relay[site] |= may_relay(&deal->members[i]);
+        between->may_relay[site] |= may_relay(deal, i);
         for (size_t shard = 0; shard < deal->shards; shard++) {
             size_t up = deal->up[shard][i];
             if (up == i || (up != NOBODY && sites->of[up] != site))
@@ -109,7 +114,7 @@ static double arrange_site(struct deal *deal, struct sites *sites, size_t site, 
         if (sites->of[i] != site)
             continue;
         stars.rates[stars.count] = stars.has_stem ? 0 : deal->members[i].rate;
-        stars.may_relay[stars.count] = may_relay(&deal->members[i]);
+        stars.may_relay[stars.count] = may_relay(deal, i);
         places[i] = (uint8_t)stars.count;
         members[stars.count++] = (uint8_t)i;
     }

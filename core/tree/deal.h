@@ -13,10 +13,17 @@ struct profile {
     bool is_reachable; /* others can dial it */
     uint64_t roots;    /* a bit for each shard whose tree it is the root of */
 
-    double rate;     /* of its uplink, in bytes a second; 0 until measured, and if it is not to relay */
+    double
+        rate; /* of its uplink, in bytes a second; 0 until measured, and limited to 0 if it is not to relay */
     bool is_limited; /* to that; else it is only a lower bound */
     uint64_t mate;   /* a member of its site; 0 for none */
 };
+
+/* A member is at the same site if it is this near, and as fast as a link's first probe can tell. */
+static inline bool deal_is_local(st_time round_trip, double rate)
+{
+    return round_trip <= 5 * MILLISECOND && rate >= 1.5e6;
+}
 
 struct deal {
     size_t count, shards;

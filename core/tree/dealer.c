@@ -12,10 +12,6 @@
 #define MISSING_PATIENCE (5 * SECOND)
 #define LEAST_REST (2 * SECOND)
 
-/* A member is at the same site if it is this near, and as fast as a link's first probe can tell. */
-#define LOCAL_RTT (5 * MILLISECOND)
-#define LOCAL_RATE 1.5e6
-
 /* A line that takes the table in less, at a byte an element, is as good as any. */
 #define QUICK_SECONDS 0.05
 
@@ -31,8 +27,8 @@
 bool dealer_is_in_charge(const struct node *node)
 {
     const struct forest *forest = node->forest;
-    return (!node->options->shards || !options_set_shape(node->options)) && forest->servers == 0 &&
-           forest->count > 1 && forest->count <= MOST_DEALT_SHARDS && node->counters.members <= MOST_DEALT;
+    return !options_give_seats(node->options) && forest->servers == 0 && forest->count > 1 &&
+           forest->count <= MOST_DEALT_SHARDS && node->counters.members <= MOST_DEALT;
 }
 
 static uint64_t hash_of(const struct buffer *bytes)
@@ -71,13 +67,16 @@ static void look_at_lines(const struct forest *forest, struct profile *own)
         const struct window *window = &mux->window;
         if (mux->own[0] && !own->address[0])
             memcpy(own->address, mux->own, sizeof own->address);
-        bool is_local = window->least_rtt <= LOCAL_RTT && within_bitrate(forest, window->rate) >= LOCAL_RATE;
+        bool is_local = deal_is_local(window->least_rtt, within_bitrate(forest, window->rate));
         if (is_local && mux_is_live(mux) && (!own->mate || mux->peer_id < own->mate))
             own->mate = mux->peer_id;
     }
-    if (capacity_is_surveyed(&forest->capacity) && !options_set_shape(forest->options)) {
-        revise(forest, &own->rate, forest->capacity.rate);
-        own->is_limited = forest->capacity.is_limit;
+    if (options_set_shape(forest->options)) {
+        own->is_limited = true;
+    } else if (capacity_is_surveyed(&forest->capacity)) {
+        double rate = capacity_to_relay(&forest->capacity);
+        revise(forest, &own->rate, rate);
+        own->is_limited = forest->capacity.is_limit || rate < forest->capacity.rate;
     }
 }
 

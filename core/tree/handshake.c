@@ -7,11 +7,15 @@
 #include "core/tree/roll.h"
 #include "core/tree/tree.h"
 
-/* For each member of the table, calls are spread over this much more time. */
+/* For each member of the table, calls are spread over this much more time. All trees but the first share one
+ * such. */
 #define SPREAD (50 * MILLISECOND)
 
 /* Members that still have their parent let the orphans try first. */
 #define SECOND_WAVE (1500 * MILLISECOND)
+
+/* Longer than the count stays low while members move. */
+#define SHORT_PATIENCE (8 * SECOND)
 
 struct link *handshake_call(struct node *node, const char *address, uint64_t id, bool alone)
 {
@@ -44,11 +48,13 @@ void handshake_note_absent(struct link *link)
     link->handshake.outcome = OUTCOME_ABSENT;
 }
 
-/* News of a loss can come too soon: a member may move afterwards into the part that was cut off. */
+/* News of a loss can come too soon: a member may move afterwards into the part that was cut off. A deal has
+ * many move at once, so there a low count means nothing by itself. */
 static void count_heads(struct node *node)
 {
     struct address_book *address_book = &node->address_book;
-    if (node->counters.members >= address_book->headcount) {
+    bool is_untroubled = !node->roll.is_short && node->now >= node->loss_heard_at + TROUBLE_TIME;
+    if (node->counters.members >= address_book->headcount || (is_untroubled && dealer_is_in_charge(node))) {
         address_book->headcount = node->counters.members;
         address_book->recount_at = 0;
     } else if (address_book->recount_at == 0) {
@@ -73,7 +79,7 @@ static bool has_nobody_to_ask(const struct node *node)
            node_join_status(node).unanswered;
 }
 
-/* Every member is in every tree, so those that a joiner's other trees have heard of will do for this one. */
+/* Every member is in every tree, so those that the other trees have heard of will do for this one. */
 static void borrow_addresses(struct node *node)
 {
     EACH_SHARD (shard, node->forest) {
@@ -89,19 +95,66 @@ static void borrow_addresses(struct node *node)
     }
 }
 
+/* The first tree, if this one can leave it to look for missing members; else NULL. */
+static const struct node *first_tree_of(const struct node *node)
+{
+    bool follows = node->shard > 0 && dealer_is_in_charge(node) && node->is_member && !close_has_begun(node);
+    return follows ? node->forest->shards[0].node : NULL;
+}
+
+/* Where two trees have the same members, one call tells for both. */
+static void call_or_take_answer(struct node *node, struct address_entry *entry)
+{
+    const struct node *first = first_tree_of(node);
+    bool is_alike = first && first->is_member && first->id_sum == node->id_sum && !first->candidate &&
+                    node->counters.members > 1 && node->now >= node->search.evicted_until;
+    const struct address_entry *theirs =
+        is_alike ? address_book_find(&first->address_book, entry->address) : NULL;
+    bool is_open = theirs && (theirs->busy || theirs->due != NEVER);
+    if (!theirs || !entry->id || theirs->id != entry->id || entry_is_failing(theirs) ||
+        !(is_open || theirs->outcome == OUTCOME_WITH_US || link_is_with(first, entry->id))) {
+        handshake_dial(node, entry);
+        return;
+    }
+    entry->due = NEVER;
+    if (is_open)
+        address_book_call(&node->address_book, entry, node->now + SECOND_WAVE);
+    else
+        address_book_note(&node->address_book, entry, OUTCOME_WITH_US, node->now, (struct backoff){0});
+}
+
+/* Whatever has been missed, a tree that stays smaller than the first has members to look for. */
+static void compare_with_first(struct node *node)
+{
+    struct address_book *address_book = &node->address_book;
+    const struct node *first = first_tree_of(node);
+    if (!first || node->counters.members >= first->counters.members) {
+        address_book->short_since = address_book->search_at = 0;
+    } else if (address_book->search_at == 0) {
+        address_book->short_since = node->now;
+        address_book->search_at = node->now + SHORT_PATIENCE;
+    } else if (node->now >= address_book->search_at) {
+        address_book->search_at = node->now + (node->now - address_book->short_since);
+        borrow_addresses(node);
+        handshake_everyone(node, false);
+    }
+}
+
 void handshake_advance(struct node *node)
 {
     struct address_entry *entry;
     if (node->now >= node->address_book.due && has_nobody_to_ask(node))
         borrow_addresses(node);
     count_heads(node);
+    compare_with_first(node);
     while ((entry = address_book_next_due(&node->address_book, node->now)))
-        handshake_dial(node, entry);
+        call_or_take_answer(node, entry);
 }
 
 st_time handshake_time(struct node *node, st_time pause)
 {
-    return node->now + pause + (st_time)random_below(&node->random, node->counters.members * SPREAD);
+    size_t trees = first_tree_of(node) ? node->forest->count - 1 : 1;
+    return node->now + pause + (st_time)random_below(&node->random, trees * node->counters.members * SPREAD);
 }
 
 void handshake_everyone(struct node *node, bool at_once)

@@ -228,13 +228,15 @@ static void hand_over(struct node *node, struct link *to)
     if (!leave->draining)
         flush_drain(to, 0, 0);
     leave->draining = true;
-    while (leave->anchored < leave->anchor_chunks && window_admits(link_window(to)) && !to->outbox.failed)
+    while (leave->anchored < leave->anchor_chunks && window_opens_at(link_window(to)) != NEVER &&
+           !to->outbox.failed)
         anchor_send(to, leave->anchored++);
     if (flush_is_draining(&to->flush) || leave->anchored < leave->anchor_chunks)
         return;
-    if (roll_has_doubts(
-            node)) /* the other may have been away when they were lost, and be about to close too */
+    /* The other may have been away when members were lost or went, and be about to close too. */
+    if (roll_has_doubts(node))
         loss_report_earlier(to);
+    gone_send(to);
     leave_send(to);
     leave->sealed = true;
     leave->risky = !to->to_parent || node->unacked_list.count > 0;

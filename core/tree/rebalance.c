@@ -231,8 +231,7 @@ static void forget_figures(struct node *node)
 static bool may_rebalance(const struct node *node)
 {
     return node->options->tree == TREE_MEASURED && !dealer_is_in_charge(node) && node->forest->servers == 0 &&
-           !node->forest->keeps_shape && tree_has_parent(node) && !node->place.settling &&
-           !close_has_begun(node) && (node->counters.trainers > 0 || node->counters.finishing == 0);
+           tree_has_parent(node) && !node->place.settling && tree_may_change_shape(node);
 }
 
 /* The next step waits for a handshake that is measuring, but not long for one that has not been answered. */
@@ -252,7 +251,7 @@ static void notice_slowdowns(struct node *node)
     bool slowed = false;
     EACH_LINK (link, node)
         slowed |= link_is_live(link) && window_has_slowed(link_window(link));
-    if (!slowed || node->counters.members <= 2)
+    if (!slowed || node->counters.members <= 2 || dealer_is_in_charge(node))
         return;
     node->rebalance.slowed = true;
     EACH_LINK (link, node)

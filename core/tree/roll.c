@@ -76,8 +76,12 @@ void roll_note_call(const struct link *call, struct address_entry *entry, enum d
 {
     struct node *node = call->node;
     entry->mourned &= outcome != OUTCOME_WITH_US;
-    if (outcome == OUTCOME_ABSENT && entry->id && entry->id != call->peer.id && node->roll.is_short)
-        roll_strike(node, (struct fate){entry->id, true});
+    if (outcome != OUTCOME_ABSENT || !entry->id || entry->id == call->peer.id)
+        return;
+    bool was_refused = call->handshake.outcome == OUTCOME_ABSENT; /* all else speaks for one tree alone */
+    EACH_SHARD (shard, node->forest)
+        if (shard->node->roll.is_short && (shard->node == node || was_refused))
+            roll_strike(shard->node, (struct fate){entry->id, true});
 }
 
 bool roll_is_changing(const struct node *node)

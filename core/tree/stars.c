@@ -1,8 +1,10 @@
 #include "core/tree/stars.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
+
+#include "base/median.h"
+#include "core/tree/deputies.h"
 
 /* A second relay adds a hop, so a centre first takes links for this many tables. */
 #define STAR_LOAD 1.25
@@ -29,11 +31,6 @@ struct relaying {
     size_t duties[MOST_DEALT];
 };
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* Returns the usual one, as which one that is not known yet counts too. */
 static double level_rates(struct stars *stars)
 {
@@ -42,8 +39,7 @@ static double level_rates(struct stars *stars)
     for (size_t i = 0; i < stars->count; i++)
         if (stars->rates[i] > 0)
             known[count++] = stars->rates[i];
-    qsort(known, count, sizeof *known, by_value);
-    double usual = count > 0 ? known[count / 2] : INFINITY;
+    double usual = count > 0 ? median_of(known, count) : INFINITY;
     for (size_t i = 0; i < stars->count; i++) {
         double ratio = stars->rates[i] / usual;
         stars->rates[i] = ratio == 0 || (ratio < NOISE && ratio > 1 / NOISE) ? 1 : ratio;
@@ -101,21 +97,27 @@ static void appoint(struct relaying *relaying, size_t shard, size_t slot, size_t
     relaying->duties[who]++;
 }
 
-/* Returns whether the shard had a centre. */
+/* Those with the most leaves stay, as the rest were deputies. Returns whether the shard had a centre. */
 static bool keep_relays(struct relaying *relaying, size_t shard)
 {
     const struct stars *stars = relaying->stars;
     const uint8_t *up = stars->up[shard];
-    bool has_leaves[MOST_DEALT] = {false}, had_centre = false;
+    size_t leaves[MOST_DEALT] = {0};
+    bool had_centre = false;
     for (size_t i = 0; i < stars->count; i++) {
         if (up[i] != NOBODY)
-            has_leaves[up[i]] = true;
+            leaves[up[i]] += stars->may_relay[up[i]];
         if (up[i] == i && stars->may_relay[i] && !had_centre)
             appoint(relaying, shard, 0, i), had_centre = true;
     }
-    for (size_t i = 0, slot = 1; i < stars->count && slot < relaying->count; i++)
-        if (has_leaves[i] && stars->may_relay[i] && !relays_in(relaying, shard, i))
-            appoint(relaying, shard, slot++, i);
+    for (size_t slot = 1; slot < relaying->count; slot++) {
+        size_t best = NOBODY;
+        for (size_t i = 0; i < stars->count; i++)
+            if (leaves[i] > (best == NOBODY ? 0 : leaves[best]) && !relays_in(relaying, shard, i))
+                best = i;
+        if (best != NOBODY)
+            appoint(relaying, shard, slot, best);
+    }
     return had_centre;
 }
 
@@ -200,12 +202,14 @@ static void link_up(const struct relaying *relaying, size_t shard, uint8_t *up)
         links[relays[slot]]++;
         links[up[relays[slot]]]++;
     }
-    for (size_t i = 0; i < count; i++)
-        if (!relays_in(relaying, shard, i) &&
-            (up[i] == NOBODY || !relays_in(relaying, shard, up[i]) || links[up[i]] == most))
-            up[i] = NOBODY;
-        else if (!relays_in(relaying, shard, i))
+    for (size_t i = 0; i < count; i++) {
+        if (relays_in(relaying, shard, i))
+            continue;
+        if (up[i] != NOBODY && relays_in(relaying, shard, up[i]) && links[up[i]] < most)
             links[up[i]]++;
+        else
+            up[i] = NOBODY;
+    }
     for (size_t i = 0; i < count; i++) {
         if (up[i] != NOBODY)
             continue;
@@ -238,7 +242,9 @@ double stars_arrange(struct stars *stars, double enough)
             if (relaying.relays[shard][slot] == NOBODY)
                 appoint(&relaying, shard, slot, least_burdened(&relaying, shard));
     double forgone = balance(&relaying, is_fresh ? 1 : enough);
+    struct stars before = *stars;
     for (size_t shard = 0; shard < stars->shards; shard++)
         link_up(&relaying, shard, stars->up[shard]);
+    deputies_appoint(stars, &before);
     return forgone;
 }

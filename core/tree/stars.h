@@ -4,9 +4,9 @@
 #ifndef CORE_TREE_STARS_H
 #define CORE_TREE_STARS_H
 
-#include "base/base.h"
+#include "core/options.h"
 
-enum { MOST_DEALT = 250, NOBODY = UINT8_MAX, MOST_DEALT_SHARDS = 32 };
+enum { NOBODY = UINT8_MAX, MOST_DEALT_SHARDS = 32 };
 
 struct stars {
     size_t count, shards;

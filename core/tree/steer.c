@@ -42,8 +42,7 @@ void steer_note_links(struct node *node)
 
 bool steer_may_move(const struct node *node)
 {
-    return dealer_is_in_charge(node) && !node->forest->keeps_shape && !close_has_begun(node) &&
-           !leave_has_begun(&node->leave) && (node->counters.trainers > 0 || node->counters.finishing == 0);
+    return dealer_is_in_charge(node) && tree_may_change_shape(node);
 }
 
 bool steer_wants(const struct link *link)

@@ -9,8 +9,10 @@
 #include "core/tree/roll.h"
 #include "core/tree/unacked.h"
 
-/* An epoch ends this long after the table first changes in it, or sooner for someone who waits. */
+/* An epoch ends this long after the table first changes in it, or sooner for someone who waits. Many trees
+ * count more slowly, or their ticks would fill a slow line. */
 #define EPOCH (250 * MILLISECOND)
+enum { TREES_AN_EPOCH = 8 };
 #define HURRIED_EPOCH (20 * MILLISECOND)
 
 /* What a hop adds to the distance besides its delay, so that of equally near parents the higher wins. */
@@ -99,7 +101,8 @@ void tree_note_change(struct node *node)
 {
     node->changed_at = node->now;
     if (node->is_member && !tree_has_parent(node))
-        node->tick_at = earlier(node->tick_at, node->now + EPOCH);
+        node->tick_at = earlier(node->tick_at,
+                                node->now + EPOCH * (st_time)divide_up(node->forest->count, TREES_AN_EPOCH));
 }
 
 /* One request a moment goes up, however many wait below. */
@@ -137,8 +140,18 @@ void tree_gain(struct link *link, enum news_kind kind)
     if (link->to_parent && rank_compare_trees(&link->peer.place.rank, &node->place.rank) != 0)
         tree_hurry(node);
     unacked_ask_soon(node);
-    gone_send(link);
-    tree_tell(link, kind, NULL);
+    if (node->roll.is_short)
+        gone_send(link);
+    if (kind != NEWS_PARENT || node->shard > 0 || forest_is_member(node->forest))
+        tree_tell(link, kind, NULL);
+}
+
+/* A member has joined once it is in all its trees, so the first one's parent is told only then. */
+static void tell_of_join(const struct node *last)
+{
+    const struct node *first = last->forest->shards[0].node;
+    if (first != last && first->shard == 0 && tree_has_parent(first) && forest_is_member(last->forest))
+        tree_tell(first->up, NEWS_PARENT, NULL);
 }
 
 void tree_adopt(struct link *link)
@@ -173,8 +186,10 @@ void tree_adopt(struct link *link)
     if (was_member && !same_table)
         rival_follow(link, has_prevailed);
     tree_gain(link, NEWS_PARENT);
-    if (!was_member)
+    if (!was_member) {
         flush_forget_tree_changes(node);
+        tell_of_join(node);
+    }
     rebalance_restart(node, was_member ? node->now - link->since : 0);
 }
 
@@ -223,6 +238,12 @@ void tree_succeed(struct node *node, const struct link *from, const struct rank 
     tree_hurry(node);
     unacked_ask_soon(node);
     tree_tell(from, NEWS_HEIR, NULL);
+}
+
+bool tree_may_change_shape(const struct node *node)
+{
+    return !node->forest->keeps_shape && !close_has_begun(node) &&
+           (node->counters.trainers > 0 || node->counters.finishing == 0);
 }
 
 size_t tree_children(const struct node *node)
@@ -297,6 +318,10 @@ void tree_advance(struct node *node)
             node->hello++;
         }
     }
+    bool awaits_epoch =
+        node->place.settling && tree_has_parent(node) && !node->candidate && !node->up->peer.place.settling;
+    if (awaits_epoch && node->now >= node->hurried_at + HEARTBEAT) /* the request may have been lost */
+        tree_hurry(node);
     if (node->parted && !node->candidate && !roll_has_doubts(node))
         adopt_forget_parted(node);
     if (node->now >= eviction_time(node))

@@ -49,4 +49,7 @@ st_time tree_deadline(const struct node *node);
 
 void tree_tell(const struct link *link, enum news_kind kind, const struct error *cause);
 
+/* Whether a move that is not needed for healing is worth making. */
+bool tree_may_change_shape(const struct node *node);
+
 #endif

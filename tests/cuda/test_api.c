@@ -122,9 +122,9 @@ static size_t cost_of_joining(size_t chunks, bool is_donor, CUstream stream)
     const float *unit = gaussian_floats(count, 1, 1);
     const char *address = address_of("127.0.0.1", free_port());
     char options[2 * KEY_TEXT];
-    text_format(options, sizeof options, "codec=raw device=cuda record=%s", temp_path("adds.rec"));
-    st_table *donor = member(address, count, unit, is_donor ? options : "codec=raw"),
-             *joiner = member(address, count, NULL, is_donor ? "codec=raw" : options);
+    text_format(options, sizeof options, "codec=raw shards=2 device=cuda record=%s", temp_path("adds.rec"));
+    st_table *donor = member(address, count, unit, is_donor ? options : "codec=raw shards=2"),
+             *joiner = member(address, count, NULL, is_donor ? "codec=raw shards=2" : options);
     ck_assert(memcmp(copy_of(joiner, count), unit, count * sizeof *unit) == 0);
     st_close(is_donor ? joiner : donor, 30000);
     st_table *gpu = is_donor ? donor : joiner;
@@ -140,6 +140,30 @@ START_TEST(joining_and_recording_do_not_wait_for_each_chunk)
     size_t few = cost_of_joining(16, _i, stream), many = cost_of_joining(128, _i, stream);
     printf("%zu launches and waits for 16 chunks, and %zu for 128\n", few, many);
     ASSERT_AT_MOST((double)many, (double)few + 30);
+}
+END_TEST
+
+static size_t cost_of_an_add_and_a_copy(size_t count, size_t shards, CUstream stream)
+{
+    const float *unit = gaussian_floats(count, 1, 1);
+    char options[2 * KEY_TEXT];
+    text_format(options, sizeof options, "device=cuda record=%s", temp_path("adds.rec"));
+    st_table *table = member(address_of("127.0.0.1", free_port()), count, NULL, options);
+    ck_assert(figure_of(table, "shards") == (double)shards);
+    float *array = upload(unit, count, stream);
+    size_t before = launches_and_waits();
+    ASSERT_ST(st_apply_device(table, 0, ST_ADD, array, count, stream));
+    ck_assert(memcmp(copy_of(table, count), unit, count * sizeof *unit) == 0);
+    size_t cost = launches_and_waits() - before;
+    st_close(table, 0);
+    return cost;
+}
+
+START_TEST(a_change_has_as_many_launches_and_waits_for_any_number_of_shards)
+{
+    CUstream stream = use_card(0);
+    size_t few = cost_of_an_add_and_a_copy(2 * CHUNK + 5, 1, stream);
+    ck_assert_uint_eq(cost_of_an_add_and_a_copy(130 * CHUNK + 5, 32, stream), few);
 }
 END_TEST
 
@@ -172,7 +196,7 @@ START_TEST(bad_arrays_are_refused_by_name_and_change_nothing)
                    "only with device=cpu");
     shim_leave_free(4 << 20);
     ASSERT_REFUSED(try_member(&none, temp_path("large"), 1 << 22, NULL, "device=cuda"), ST_ENOMEM,
-                   "an array of 16.8 MB on CPU shim 0");
+                   "an array of 0.5 MB on CPU shim 0");
     ASSERT_ST(st_close(host, 10000));
     ASSERT_ST(st_close(table, 10000));
 }
@@ -255,7 +279,7 @@ START_TEST(common_moves_to_the_host_when_memory_runs_short)
 
     shim_leave_free(0);
     ASSERT_ST(st_add(gpu, 0, unit, N));
-    ASSERT_BETWEEN(figure_of(gpu, "device_bytes"), BYTES, BYTES + 64);
+    ASSERT_BETWEEN(figure_of(gpu, "device_bytes"), BYTES, BYTES + 64 * figure_of(gpu, "shards"));
     ck_assert(figure_of(gpu, "device_bytes") + figure_of(gpu, "pinned_bytes") == on_device);
     shim_leave_free(0);
     st_table *second = member(address, N, NULL, NULL);
@@ -415,6 +439,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, adds_from_the_device_are_recorded);
     tcase_add_loop_test(tests, adds_and_copies_follow_the_stream_and_never_wait_for_the_device, 0, 3);
     tcase_add_loop_test(tests, joining_and_recording_do_not_wait_for_each_chunk, 0, 2);
+    tcase_add_test(tests, a_change_has_as_many_launches_and_waits_for_any_number_of_shards);
     tcase_add_test(tests, bad_arrays_are_refused_by_name_and_change_nothing);
     tcase_add_test(tests, rows_and_checkpoints_go_through_the_host);
     tcase_add_loop_test(tests, a_gpu_member_and_a_cpu_member_end_identical, 0, COUNT_OF(mixes));

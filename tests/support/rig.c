@@ -78,6 +78,11 @@ void rig_run(struct rig *rig, double seconds)
     ASSERT_OK(sim_run_until(rig->sim, sim_now(rig->sim) + from_seconds(seconds), &error));
 }
 
+struct forest *rig_forest(const struct rig *rig, size_t node)
+{
+    return &rig->sim->members[node].forest;
+}
+
 const float *rig_values(const struct rig *rig, size_t node, size_t tensor)
 {
     const struct forest *forest = &rig->sim->members[node].forest;
@@ -91,9 +96,8 @@ const float *rig_values(const struct rig *rig, size_t node, size_t tensor)
 
 struct counters *rig_counters(const struct rig *rig, size_t node)
 {
-    struct counters *counters = node_counters(rig->sim->members[node].node);
-    counters->bytes_sent = rig->sim->members[node].forest.bytes_sent;
-    counters->bytes_received = rig->sim->members[node].forest.bytes_received;
+    struct counters *counters = test_alloc(1, sizeof *counters);
+    *counters = forest_counters(&rig->sim->members[node].forest);
     return counters;
 }
 

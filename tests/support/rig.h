@@ -30,6 +30,7 @@ void rig_add(struct rig *rig, size_t node, size_t tensor, const float *delta);
 void rig_add_gaussian(struct rig *rig, size_t node, size_t tensor, double magnitude);
 void rig_run(struct rig *rig, double seconds);
 
+struct forest *rig_forest(const struct rig *rig, size_t node);
 const float *rig_values(const struct rig *rig, size_t node, size_t tensor);
 struct counters *rig_counters(const struct rig *rig, size_t node);
 double rig_error(const struct rig *rig, size_t node, size_t tensor);

@@ -6,6 +6,7 @@
 
 #include "backends/runtime/clock.h"
 #include "base/floats.h"
+#include "base/median.h"
 #include "base/text.h"
 #include "scenarios/workloads/distribution.h"
 
@@ -41,17 +42,6 @@ static int call(size_t kind, st_table *table, const struct arrays *arrays)
     return ST_OK;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *times)
-{
-    qsort(times, ROUNDS, sizeof *times, by_value);
-    return times[ROUNDS / 2];
-}
-
 static int measure(st_table *table, const struct arrays *arrays, const char *options)
 {
     double ms[KINDS][ROUNDS], sent = 0;
@@ -69,7 +59,8 @@ static int measure(st_table *table, const struct arrays *arrays, const char *opt
     printf("%s, sending %.0f Mbit/s\n", options, 8e-6 * sent / to_seconds(clock_now() - start));
     for (size_t kind = 0; kind < KINDS; kind += 2)
         printf("  %-7s %5.1f ms, plain %5.1f ms: %.2f times\n", kind == LIBRARY_ADD ? "st_add" : "st_copy",
-               median(ms[kind]), median(ms[kind + 1]), median(ms[kind]) / median(ms[kind + 1]));
+               median_of(ms[kind], ROUNDS), median_of(ms[kind + 1], ROUNDS),
+               median_of(ms[kind], ROUNDS) / median_of(ms[kind + 1], ROUNDS));
     return 0;
 }
 

@@ -21,8 +21,10 @@ NETWORKS = {
     "mesh": "nodes = 4\nbandwidth = {2}",
     "sites": "nodes = 4\ntopology = clusters\nclusters = 3\nbandwidth = {2}\nlocal_bandwidth = {6}",
     "mixed": "nodes = 4\nbandwidth = {6}\n[node 2]\nbandwidth = {1}\n[node 3]\nuplink = {2}",
+    "many": "nodes = 12\nbandwidth = {4}",
 }
-SETTLED_S, STEADY_S, ABSENT_S = 9, 16, 2
+EQUAL = {"mesh", "many"}  # real processes on one machine are dealt as these are
+SETTLED_S, STEADY_S, ABSENT_S, DEALING_S = 9, 16, 2, 10
 
 # For a random walk, the squared error over that of one step of all the others is the lag.
 LAG = f"""SELECT avg(error * error * step * nodes / (nodes - 1)) FROM samples JOIN runs USING (run_id)
@@ -74,8 +76,9 @@ def member(address: str, elements: int, nodes: int, done: Barrier, grown: "Simpl
 
     update = np.random.default_rng(os.getpid()).random(elements, np.float32)
     before = resident_bytes()
-    options = f"expect={nodes} tree=arrival fanout={nodes} bitrate={2 * elements}bit/s"
+    options = f"expect={nodes} bitrate={2 * elements}bit/s"
     table = sharedtensor.create_or_fetch(address, np.zeros(elements, np.float32), options)
+    time.sleep(DEALING_S)
     for _ in range(4):
         table.add(update)
         time.sleep(1)
@@ -84,12 +87,12 @@ def member(address: str, elements: int, nodes: int, done: Barrier, grown: "Simpl
     os._exit(0)
 
 
-def memory_of_hub(folder: Path, elements: int, links: int) -> float:
-    """How much a real process grows that has so many links, on a line like the job's."""
-    done = multiprocessing.Barrier(links + 1, timeout=120)
+def most_memory(folder: Path, elements: int, nodes: int) -> float:
+    """The most that one of so many real processes grows, on equal lines like the job's."""
+    done = multiprocessing.Barrier(nodes, timeout=120)
     grown: multiprocessing.SimpleQueue[float] = multiprocessing.SimpleQueue()
-    arguments = (f"unix:{folder}/table", elements, links + 1, done, grown)
-    members = [multiprocessing.Process(target=member, args=arguments) for _ in range(links + 1)]
+    arguments = (f"unix:{folder}/table", elements, nodes, done, grown)
+    members = [multiprocessing.Process(target=member, args=arguments) for _ in range(nodes)]
     for process in members:
         process.start()
         time.sleep(1)
@@ -105,8 +108,9 @@ def check(network: str, elements: int, emulated: bool) -> list[float]:
         scenario = write_scenario(Path(name), network, elements)
         plan = json.loads(stbench("plan", scenario, "--no-plot", "--json"))
         lag, join = run_at_full_size(scenario, plan, emulated)
-        memory = memory_of_hub(Path(name), elements, max(node["links"] for node in plan["members"]))
-    pairs = [(plan["lag_steps"], lag), (plan["join_s"], join), (plan["memory_bytes"] / 1e6, memory / 1e6)]
+        pairs = [(plan["lag_steps"], lag), (plan["join_s"], join)]
+        if network in EQUAL:
+            pairs += [(plan["memory_bytes"] / 1e6, most_memory(Path(name), elements, len(plan["members"])) / 1e6)]
     cells = "".join(f"{planned:9.2f} /{measured:7.2f}" for planned, measured in pairs)
     print(f"{network + ', emulated' * emulated:16}{elements:10}{cells}", flush=True)
     return [abs(planned / measured - 1) for planned, measured in pairs]

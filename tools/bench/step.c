@@ -9,6 +9,7 @@
 
 #include "backends/runtime/clock.h"
 #include "base/floats.h"
+#include "base/median.h"
 #include "base/text.h"
 #include "codecs/kernels/training.h"
 #include "scenarios/workloads/distribution.h"
@@ -63,16 +64,6 @@ static double engine_seconds(void)
     return seconds_of(CLOCK_PROCESS_CPUTIME_ID) - seconds_of(CLOCK_THREAD_CPUTIME_ID);
 }
 
-static void sleep_until(st_time time)
-{
-    usleep((useconds_t)(later(0, time - clock_now()) / 1000));
-}
-
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 struct timings {
     double steps[ROUNDS], copies[ROUNDS];
 };
@@ -90,15 +81,9 @@ static int take_steps(struct model *model, size_t count, char *copy, struct timi
         if (copy)
             memcpy(copy, model->weights, model->bytes);
         timings->copies[round] = seconds_of(CLOCK_THREAD_CPUTIME_ID) - before - timings->steps[round];
-        sleep_until(start + (st_time)(round + 1) * STEP_MS * MILLISECOND);
+        clock_sleep_until(start + (st_time)(round + 1) * STEP_MS * MILLISECOND);
     }
     return 0;
-}
-
-static double median(double *times)
-{
-    qsort(times, ROUNDS, sizeof *times, by_value);
-    return times[ROUNDS / 2];
 }
 
 static double bits_sent(const struct model *model)
@@ -123,9 +108,10 @@ static int measure(struct model *model, char *copy)
         printf(
             "%s: a step takes %.0f ms, %.1f times a memcpy. The engine sends %.0f Mbit/s on %.2f of a core. "
             "Together they hold %.2f floats an element\n",
-            model->type == ST_FLOAT32 ? "fp32" : "bf16", 1000 * median(timings.steps),
-            median(timings.steps) / median(timings.copies), 1e-6 * (bits_sent(model) - sent) / seconds,
-            (engine_seconds() - engine) / seconds, held / sizeof(float) / ELEMENTS);
+            model->type == ST_FLOAT32 ? "fp32" : "bf16", 1000 * median_of(timings.steps, ROUNDS),
+            median_of(timings.steps, ROUNDS) / median_of(timings.copies, ROUNDS),
+            1e-6 * (bits_sent(model) - sent) / seconds, (engine_seconds() - engine) / seconds,
+            held / sizeof(float) / ELEMENTS);
     return 0;
 }
 

@@ -79,10 +79,14 @@ static bool move_to_host(struct gpu *gpu, struct gpu_array *array)
 /* False if the host has no room for an array. */
 static bool relieve(struct gpu *gpu)
 {
-    for (struct gpu_array *array = gpu->arrays; array; array = array->next)
-        if (array->may_move && !array->pinned && !keeps_reserve(gpu, free_bytes(gpu)) &&
-            !move_to_host(gpu, array))
+    for (struct gpu_array *array = gpu->arrays; array; array = array->next) {
+        if (!array->may_move || array->pinned)
+            continue;
+        if (keeps_reserve(gpu, free_bytes(gpu)))
+            break;
+        if (!move_to_host(gpu, array))
             return false;
+    }
     return true;
 }
 

@@ -69,83 +69,104 @@ int gpu_admit(struct device *device, const struct change *change, size_t count, 
     return failed ? error_code(error) : ST_OK;
 }
 
+_Static_assert((int)MAX_STRETCHES == (int)LAUNCH_STRETCHES, "a launch takes all that a device is given");
+
 /* A host operand and its `out` share the staging, since a block reads its chunk before it writes. */
-static struct change_launch prepare(struct gpu *gpu, struct stretch stretch, const struct change *change)
+static struct change_launch prepare(struct gpu *gpu, const struct stretches *stretches,
+                                    const struct change *change)
 {
-    struct change_launch launch = {.value = gpu_place(gpu, stretch.value),
-                                   .operand = change->operand,
+    struct change_launch launch = {.operand = change->operand,
                                    .out = change->out,
                                    .results = gpu->results,
-                                   .length = (uint32_t)stretch.length,
-                                   .skip = (uint32_t)stretch.skip,
-                                   .count = (uint32_t)stretch.count,
+                                   .count = (uint32_t)stretches->elements,
                                    .scalar = change->scalar,
                                    .operation = change->kind == CHANGE_ADD ? ST_ADD : change->operation,
                                    .is_add = change->kind == CHANGE_ADD};
+    for (size_t i = 0; i < stretches->count; i++) {
+        struct stretch stretch = stretches->each[i];
+        launch.values[i] = gpu_place(gpu, stretch.value);
+        launch.stretches[i] = (struct launch_stretch){(uint32_t)stretch.length, (uint32_t)stretch.skip,
+                                                      (uint32_t)stretch.count};
+    }
     if (!change->on_device && change->operand)
-        launch.operand = memcpy(gpu->data.host, change->operand, stretch.count * sizeof(float));
+        launch.operand = memcpy(gpu->data.host, change->operand, stretches->elements * sizeof(float));
     if (!change->on_device && change->out)
         launch.out = gpu->data.host;
     return launch;
 }
 
-struct unfit gpu_check(struct device *device, struct stretch stretch, const struct change *change)
+struct unfit gpu_check(struct device *device, const struct stretches *stretches, const struct change *change)
 {
     struct gpu *gpu = gpu_of(device);
-    struct unfit unfit = {.at = stretch.count};
+    struct unfit unfit = {.at = stretches->elements};
     if (change->kind == CHANGE_ADD && !change->on_device &&
-        gpu->host_kernels->peak(change->operand, stretch.count) < HARMLESS_ADDEND)
+        gpu->host_kernels->peak(change->operand, stretches->elements) < HARMLESS_ADDEND)
         return unfit;
 
-    size_t chunks = divide_up(stretch.length, CHUNK);
     CUstreamCaptureMode mode = gpu_enter(gpu);
-    struct change_launch launch = prepare(gpu, stretch, change);
-    gpu_launch(gpu, KERNEL_CHECK, chunks, &launch);
+    struct change_launch launch = prepare(gpu, stretches, change);
+    gpu_launch(gpu, KERNEL_CHECK, stretches->chunks, &launch);
     const struct chunk_unfit *found = gpu->results;
-    for (size_t i = gpu_finish(gpu) ? chunks : 0; i-- > 0;)
-        if (found[i].at < stretch.count)
+    for (size_t i = gpu_finish(gpu) ? stretches->chunks : 0; i-- > 0;)
+        if (found[i].at < stretches->elements)
             unfit = (struct unfit){found[i].at, found[i].operand};
     gpu_leave(gpu, mode);
     return unfit;
 }
 
+static void queue_copies(struct gpu *gpu, const struct stretches *stretches, float *to, CUstream stream)
+{
+    for (const struct stretch *stretch = stretches->each; stretch < stretches->each + stretches->count;
+         to += stretch++->count)
+        GPU_CALL(gpu, cuMemcpyAsync, address_of(to),
+                 address_of(gpu_place(gpu, stretch->value + stretch->skip)), stretch->count * sizeof(float),
+                 stream);
+}
+
+const float *gpu_gather(struct device *device, const struct stretches *stretches)
+{
+    struct gpu *gpu = gpu_of(device);
+    CUstreamCaptureMode mode = gpu_enter(gpu);
+    queue_copies(gpu, stretches, gpu->data.host, gpu->stream);
+    if (!gpu_finish(gpu))
+        memset(gpu->data.host, 0, stretches->elements * sizeof(float));
+    gpu_leave(gpu, mode);
+    return gpu->data.host;
+}
+
 /* A copy on the device needs no answer, so the caller's stream makes it in its own time. Kernels write each
  * element of `value` once, so it sees every element from before a frame or from after it. */
-static void copy_out(struct gpu *gpu, struct stretch stretch, const struct change *change)
+static void copy_out(struct gpu *gpu, const struct stretches *stretches, const struct change *change)
 {
-    float *from = stretch.value + stretch.skip;
-    if (!change->on_device) {
-        gpu_fetch(&gpu->device, from, stretch.count, change->out);
-        return;
-    }
-    gpu->lent = true;
-    GPU_CALL(gpu, cuMemcpyAsync, address_of(change->out), address_of(gpu_place(gpu, from)),
-             stretch.count * sizeof(float), change->stream);
+    gpu->lent |= change->on_device;
+    if (change->on_device)
+        queue_copies(gpu, stretches, change->out, change->stream);
+    else
+        memcpy(change->out, gpu_gather(&gpu->device, stretches), stretches->elements * sizeof(float));
 }
 
-static void make_change(struct gpu *gpu, struct stretch stretch, const struct change *change,
+static void make_change(struct gpu *gpu, const struct stretches *stretches, const struct change *change,
                         struct effect *effects)
 {
-    size_t chunks = divide_up(stretch.length, CHUNK);
-    struct change_launch launch = prepare(gpu, stretch, change);
-    gpu_launch(gpu, KERNEL_CHANGE, chunks, &launch);
+    struct change_launch launch = prepare(gpu, stretches, change);
+    gpu_launch(gpu, KERNEL_CHANGE, stretches->chunks, &launch);
     bool good = gpu_finish(gpu);
     const struct chunk_effect *made = gpu->results;
-    for (size_t i = 0; i < chunks; i++)
+    for (size_t i = 0; i < stretches->chunks; i++)
         effects[i] = good ? (struct effect){made[i].moved, made[i].norm} : (struct effect){0};
     if (good && change->out && !change->on_device)
-        memcpy(change->out, launch.out, stretch.count * sizeof(float));
-    gpu_note_added(gpu, stretch.count);
+        memcpy(change->out, launch.out, stretches->elements * sizeof(float));
+    gpu_note_added(gpu, stretches->elements);
 }
 
-void gpu_change(struct device *device, struct stretch stretch, const struct change *change,
+void gpu_change(struct device *device, const struct stretches *stretches, const struct change *change,
                 struct effect *effects)
 {
     struct gpu *gpu = gpu_of(device);
     CUstreamCaptureMode mode = gpu_enter(gpu);
     if (change->kind != CHANGE_NOTHING)
-        make_change(gpu, stretch, change, effects);
+        make_change(gpu, stretches, change, effects);
     else if (change->out)
-        copy_out(gpu, stretch, change);
+        copy_out(gpu, stretches, change);
     gpu_leave(gpu, mode);
 }

@@ -139,6 +139,7 @@ const struct device_kind device_cuda = {
     .admit = gpu_admit,
     .check = gpu_check,
     .change = gpu_change,
+    .gather = gpu_gather,
     .turn = gpu_turn,
     .takes = gpu_takes,
     .send = gpu_send,

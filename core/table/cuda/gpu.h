@@ -148,9 +148,11 @@ bool gpu_measure_mirrored(struct gpu *gpu, const float *value, const float *comm
 
 void gpu_measure(struct device *device, const float *value, const float *common, size_t count, double *norms);
 int gpu_admit(struct device *device, const struct change *change, size_t count, struct error *error);
-struct unfit gpu_check(struct device *device, struct stretch stretch, const struct change *change);
-void gpu_change(struct device *device, struct stretch stretch, const struct change *change,
+struct unfit gpu_check(struct device *device, const struct stretches *stretches, const struct change *change);
+void gpu_change(struct device *device, const struct stretches *stretches, const struct change *change,
                 struct effect *effects);
+
+const float *gpu_gather(struct device *device, const struct stretches *stretches);
 
 /* training.c */
 

@@ -2,11 +2,6 @@
 #include "core/engine.h"
 #include "tests/support/rig.h"
 
-static struct forest *forest_of(const struct rig *rig, size_t node)
-{
-    return &rig->sim->members[node].forest;
-}
-
 /* The first `trainers` nodes are trainers. */
 static void start(struct rig *rig, size_t trainers)
 {
@@ -21,7 +16,7 @@ static void train(struct rig *rig, double seconds)
 {
     for (int step = 0; step < seconds * 20; step++) {
         for (size_t node = 0; node < rig->network.nodes; node++)
-            if (sim_is_working(rig->sim, node) && forest_of(rig, node)->stage == STAGE_TRAINING)
+            if (sim_is_working(rig->sim, node) && rig_forest(rig, node)->stage == STAGE_TRAINING)
                 rig_add_gaussian(rig, node, 0, 0.01);
         rig_run(rig, 0.05);
     }
@@ -30,7 +25,7 @@ static void train(struct rig *rig, double seconds)
 static void finish(struct rig *rig, size_t first, size_t end)
 {
     for (size_t node = first; node < end; node++) {
-        forest_finish(forest_of(rig, node));
+        forest_finish(rig_forest(rig, node));
         sim_poll(rig->sim, node);
     }
 }
@@ -38,7 +33,7 @@ static void finish(struct rig *rig, size_t first, size_t end)
 static bool some_wait(const struct rig *rig)
 {
     for (size_t node = 0; node < rig->network.nodes; node++)
-        if (rig->sim->members[node].node && forest_of(rig, node)->stage == STAGE_FINISHING)
+        if (rig->sim->members[node].node && rig_forest(rig, node)->stage == STAGE_FINISHING)
             return true;
     return false;
 }
@@ -64,7 +59,7 @@ static double assert_one_model(const struct rig *rig, size_t first, size_t end)
 {
     const float *model = copy_of(rig, first);
     for (size_t node = first; node < end; node++) {
-        ck_assert(forest_finished(forest_of(rig, node)));
+        ck_assert(forest_finished(rig_forest(rig, node)));
         ck_assert(memcmp(copy_of(rig, node), model, rig->sizes[0] * sizeof *model) == 0);
     }
     return relative_error(model, rig->truth[0], rig->sizes[0]);
@@ -80,11 +75,11 @@ START_TEST(trainers_end_with_one_model_that_has_every_step)
     train(&rig, 1);
     finish(&rig, 0, 4);
     train(&rig, 2);
-    ck_assert(some_wait(&rig) && !forest_finished(forest_of(&rig, 0)));
-    struct counters counters = forest_counters(forest_of(&rig, 2));
+    ck_assert(some_wait(&rig) && !forest_finished(rig_forest(&rig, 0)));
+    struct counters counters = forest_counters(rig_forest(&rig, 2));
     ck_assert(counters.trainers == 1 && counters.finishing == 4);
     char names[100];
-    forest_name_trainers(forest_of(&rig, 2), names, sizeof names);
+    forest_name_trainers(rig_forest(&rig, 2), names, sizeof names);
     ck_assert_str_eq(names, "4");
     finish(&rig, 4, 5);
     seconds_until_finished(&rig);
@@ -101,7 +96,7 @@ START_TEST(a_trainer_alone_keeps_its_bits)
     const float *before = copy_of(&rig, 0);
     finish(&rig, 0, 1);
     rig_run(&rig, 1);
-    ck_assert(forest_finished(forest_of(&rig, 0)));
+    ck_assert(forest_finished(rig_forest(&rig, 0)));
     ck_assert(memcmp(copy_of(&rig, 0), before, rig.sizes[0] * sizeof *before) == 0);
     rig_end(&rig);
 }
@@ -145,7 +140,7 @@ START_TEST(a_dead_trainer_does_not_hold_up_the_others)
     rig_come_to_rest(&rig, 60);
     finish(&rig, _i < 2, 4);
     rig_run(&rig, _i < 2 ? 1 : 0.15);
-    ck_assert(!forest_finished(forest_of(&rig, 3)));
+    ck_assert(!forest_finished(rig_forest(&rig, 3)));
     sim_crash(rig.sim, 0, _i % 2);
     ASSERT_AT_MOST(seconds_until_finished(&rig), _i % 2 ? 20 : 8);
     ASSERT_AT_MOST(assert_one_model(&rig, 1, 4), 2e-6);
@@ -174,9 +169,9 @@ START_TEST(steps_after_a_close_was_called_off_are_in_the_model)
     start(&rig, 3);
     train(&rig, 1);
     finish(&rig, 0, 3);
-    rig_run(&rig, 0.1 + 0.13 * _i);
+    rig_run(&rig, 0.1 + 0.11 * _i);
     ck_assert(!rig.sim->members[2].node->model.accepted); /* from then on the others may finish */
-    forest_unfinish(forest_of(&rig, 2));
+    forest_unfinish(rig_forest(&rig, 2));
     rig_add_gaussian(&rig, 2, 0, 0.01);
     if (_i % 2)
         sim_close(rig.sim, 2, 60 * SECOND, false);
@@ -264,7 +259,7 @@ START_TEST(claims_to_the_turn_outlast_a_suspended_link)
     sim_cut(rig.sim, 1, 2);
     for (size_t node = 1; node < 3; node++) {
         ck_assert_uint_eq(rig.sim->members[node].parent, 0);
-        forest_claim_turn(forest_of(&rig, node), 0);
+        forest_claim_turn(rig_forest(&rig, node), 0);
         sim_poll(rig.sim, node);
     }
     rig_run(&rig, 0.03);
@@ -276,7 +271,7 @@ START_TEST(claims_to_the_turn_outlast_a_suspended_link)
     sim_heal(rig.sim);
     sim_cut(rig.sim, 1, 2);
     rig_run(&rig, 20);
-    ck_assert_int_eq(forest_has_turn(forest_of(&rig, 1)) + forest_has_turn(forest_of(&rig, 2)), 1);
+    ck_assert_int_eq(forest_has_turn(rig_forest(&rig, 1)) + forest_has_turn(rig_forest(&rig, 2)), 1);
     sim_destroy(rig.sim);
 }
 END_TEST

@@ -54,6 +54,29 @@ START_TEST(a_link_is_kept_full_with_little_more_than_its_product_in_flight)
 }
 END_TEST
 
+/* Each end's acknowledgements wait behind its frames, which the other must not take for a queue of its own.
+ */
+START_TEST(two_that_both_send_both_keep_their_lines_full)
+{
+    struct rig rig = {{2, 0, (_i ? 150 : 40) * MILLISECOND, 5 * MILLISECOND, 1e7},
+                      .sizes = {1 << 16},
+                      .options = "codec=int4"};
+    const float *delta = gaussian_floats(rig.sizes[0], 1, 1);
+    uint64_t before[2] = {0};
+    rig_join(&rig);
+    for (int step = 0; step < 450; step++) {
+        for (size_t node = 0; node < 2; node++) {
+            before[node] = step == 250 ? rig_counters(&rig, node)->bytes_sent : before[node];
+            rig_add(&rig, node, 0, delta);
+        }
+        rig_run(&rig, 0.02);
+    }
+    for (size_t node = 0; node < 2; node++)
+        ASSERT_BETWEEN(8 * (double)(rig_counters(&rig, node)->bytes_sent - before[node]) / 4 / 1e7, 0.85, 1);
+    rig_end(&rig);
+}
+END_TEST
+
 /* A token bucket passes the first probe, or the first frames, faster than its rate. */
 START_TEST(a_shapers_burst_is_not_taken_for_its_rate)
 {
@@ -193,7 +216,8 @@ START_TEST(bitrate_is_kept_and_used_and_can_change)
     assert_rate_over_any_two_seconds(&rig, limits[_i].bps);
     for (int change = 0; change < 2; change++) {
         double bps = limits[_i].bps * (change ? 2 : 0.25);
-        node_set_limits(rig.sim->members[0].node, &(struct limits){.bitrate_bps = bps});
+        ASSERT_OK(
+            forest_set_limits(&rig.sim->members[0].forest, &(struct limits){.bitrate_bps = bps}, &error));
         assert_rate_over_any_two_seconds(&rig, bps);
     }
     rig_end(&rig);
@@ -250,7 +274,7 @@ END_TEST
 
 START_TEST(quality_keeps_silent_until_small_adds_mount_up)
 {
-    struct rig rig = {.sizes = {20000}, .options = _i ? "quality=1% codec=classic" : "quality=1%"};
+    struct rig rig = {.sizes = {20000}, .options = _i ? "quality=1% codec=classic" : "quality=1% shards=1"};
     rig.tensors[0].initial = gaussian_floats(20000, 1, 1);
     rig_join(&rig);
     float *delta = test_alloc(20000, sizeof *delta); /* all in one chunk, and always the same way */
@@ -296,6 +320,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_link_is_kept_full_with_little_more_than_its_product_in_flight, 0,
                         COUNT_OF(paths));
+    tcase_add_loop_test(tests, two_that_both_send_both_keep_their_lines_full, 0, 2);
     tcase_add_loop_test(tests, a_shapers_burst_is_not_taken_for_its_rate, 0, 3);
     tcase_add_loop_test(tests, an_outage_while_a_link_is_measured_does_not_swell_its_window, 0, 10);
     tcase_add_loop_test(tests, auto_is_near_the_shannon_limit, 0, COUNT_OF(budgets));

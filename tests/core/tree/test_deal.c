@@ -1,5 +1,6 @@
 /* Dealing members their places in the shards' trees: on paper, and in the simulator. */
 #include "core/engine.h"
+#include "core/report.h"
 #include "tests/support/rig.h"
 
 static struct deal equal_members(size_t count, size_t shards)
@@ -76,14 +77,20 @@ START_TEST(any_members_get_a_tree_for_each_shard_and_keep_it)
 }
 END_TEST
 
-START_TEST(equal_members_carry_about_two_tables_each)
+START_TEST(equal_members_carry_at_most_two_tables_each)
 {
     struct deal deal = {0};
-    for (size_t count = 3; count <= 64; count++) {
-        struct deal next = equal_members(count, 16);
+    size_t shards = _i ? 32 : 16;
+    for (size_t step = 3; step <= 125; step++) {
+        size_t count = step <= 64 ? step : 128 - step;
+        struct deal next = equal_members(count, shards), again = equal_members(count, shards);
         deal_after(&next, &deal);
         for (size_t i = 0; i < count; i++)
-            ASSERT_AT_MOST(load_of(&next, i), count == 4 || count == 8 || count == 16 ? 2 : 3);
+            ASSERT_AT_MOST(load_of(&next, i), count <= 32 ? 2 : 2.5);
+        deal_after(&again, &next);
+        for (size_t shard = 0; count <= shards && shard < shards; shard++)
+            ck_assert_mem_eq(again.up[shard], next.up[shard], count);
+        deal_free(&again);
         deal_free(&deal);
         deal = next;
     }
@@ -118,15 +125,10 @@ START_TEST(a_newcomer_takes_its_share_and_the_rest_stay)
 }
 END_TEST
 
-static const struct forest *forest_at(const struct rig *rig, size_t node)
-{
-    return &rig->sim->members[node].forest;
-}
-
 static size_t connections_of(const struct rig *rig, size_t node)
 {
     size_t count = 0;
-    EACH_MUX (mux, forest_at(rig, node))
+    EACH_MUX (mux, rig_forest(rig, node))
         count += mux->state == MUX_OPEN;
     return count;
 }
@@ -136,7 +138,7 @@ static void assert_even_stars(const struct rig *rig, size_t members, size_t shar
     for (size_t node = 0; node < rig->network.nodes; node++) {
         if (!rig->sim->members[node].node)
             continue;
-        ck_assert_uint_eq(forest_counters(forest_at(rig, node)).links, 2 * shards - 2 * shards / members);
+        ck_assert_uint_eq(forest_counters(rig_forest(rig, node)).links, 2 * shards - 2 * shards / members);
         ck_assert_uint_eq(connections_of(rig, node), members - 1);
     }
 }
@@ -148,7 +150,7 @@ START_TEST(each_member_is_a_centre_as_members_go_and_come)
     rig_join(&rig);
     assert_even_stars(&rig, 4, 12);
 
-    const struct options *options = forest_at(&rig, 0)->options;
+    const struct options *options = rig_forest(&rig, 0)->options;
     size_t goes = (size_t)_i;
     sim_crash(rig.sim, goes, false);
     rig_run(&rig, 30);
@@ -174,22 +176,95 @@ START_TEST(a_slow_founder_relays_nothing)
     struct rig rig = {{5, 0, 20 * MILLISECOND, 0, 1e6},
                       .sizes = {1 << 16},
                       .options = "shards=8",
-                      .options_of = one_is_slow};
-    rig_join(&rig);
+                      .options_of = _i ? NULL : one_is_slow};
+    rig_create(&rig);
+    network_set_bandwidth(&rig.sim->network, 0, _i == 1 ? 1.5e5 : 0, _i == 2 ? 1.5e5 : 0);
+    ASSERT_OK(sim_join_all(rig.sim, &error));
     rig_run(&rig, 10);
-    ck_assert_uint_eq(forest_counters(forest_at(&rig, 0)).links, 8);
+    ck_assert_uint_eq(forest_counters(rig_forest(&rig, 0)).links, 8);
     for (size_t node = 1; node < 5; node++)
-        ck_assert_uint_eq(forest_counters(forest_at(&rig, node)).links, 14);
+        ck_assert_uint_eq(forest_counters(rig_forest(&rig, node)).links, 14);
     rig_end(&rig);
+}
+END_TEST
+
+START_TEST(a_table_has_shards_by_its_size_unless_its_options_want_one_tree)
+{
+    static const struct {
+        int64_t rows, columns;
+        const char *options;
+        size_t shards;
+    } cases[] = {{127, 128, "", 1},
+                 {128, 128, "", 2},
+                 {1024, 128, "", 16},
+                 {4096, 128, "", 32},
+                 {1, 1 << 19, "", 1},
+                 {4, 1 << 17, "", 4},
+                 {1024, 128, "shards=3", 3},
+                 {1024, 128, "fanout=3", 1},
+                 {1024, 128, "tree=arrival", 1},
+                 {1024, 128, "codec=classic", 1},
+                 {1024, 128, "codec.w=lowrank", 1},
+                 {1024, 128, "expect=251", 1}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct options options;
+        struct forest forest;
+        options_init(&options);
+        ASSERT_OK(options_parse(&options, cases[i].options, &error));
+        ASSERT_OK(forest_init(&forest,
+                              &(st_tensor){"w", 2, (int64_t[]){cases[i].rows, cases[i].columns}, NULL}, 1,
+                              &options, &error));
+        ck_assert_msg(forest.count == cases[i].shards, "case %zu has %zu shards", i, forest.count);
+        forest_free(&forest);
+    }
+}
+END_TEST
+
+START_TEST(by_default_a_member_shows_one_link_to_each_other_and_joins_when_it_has_every_shard)
+{
+    struct rig rig = {{4, 0, 20 * MILLISECOND, 0, 1e6}, .sizes = {1 << 16}};
+    rig.tensors[0].initial = gaussian_floats(1 << 16, 1, 1);
+    rig_create(&rig);
+    for (size_t node = 1; node < 4; node++) {
+        for (sim_dial(rig.sim, node, 0); rig.sim->members[node].parent == NO_PARENT;)
+            rig_run(&rig, 0.01);
+        ASSERT_AT_MOST(rig_error(&rig, node, 0), 1e-3);
+    }
+    rig_run(&rig, 60);
+    for (size_t node = 0; node < 4; node++) {
+        struct link_figures link;
+        size_t count = 0, links = 0;
+        for (; forest_link_figures(rig_forest(&rig, node), count, &link); count++)
+            links += link.links;
+        ck_assert(count == 3 && rig_counters(&rig, node)->links == 3 && links == 12);
+    }
+    rig_end(&rig);
+}
+END_TEST
+
+/* Many move at once after a deal, so the counts dip, and each tree could take that for a loss. */
+START_TEST(many_members_join_and_heal_without_a_storm_of_calls)
+{
+    struct rig rig = {{24, 0, 40 * MILLISECOND, 0, 2.6e5}, .sizes = {1 << 17}};
+    rig_join(&rig);
+    sim_crash(rig.sim, 5, false);
+    rig_run(&rig, 40);
+    for (size_t node = 6; node < 24; node++)
+        ck_assert_uint_eq(rig_counters(&rig, node)->members, 23);
+    ASSERT_AT_MOST((double)rig.sim->bytes_sent / 23, 0.1 * 40 * 2.6e5 / 8);
+    sim_destroy(rig.sim);
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, any_members_get_a_tree_for_each_shard_and_keep_it, 0, 60);
-    tcase_add_test(tests, equal_members_carry_about_two_tables_each);
+    tcase_add_loop_test(tests, equal_members_carry_at_most_two_tables_each, 0, 2);
     tcase_add_test(tests, lines_carry_by_their_rates_and_the_slow_and_hidden_only_their_own);
+    tcase_add_test(tests, a_table_has_shards_by_its_size_unless_its_options_want_one_tree);
+    tcase_add_test(tests, by_default_a_member_shows_one_link_to_each_other_and_joins_when_it_has_every_shard);
+    tcase_add_test(tests, many_members_join_and_heal_without_a_storm_of_calls);
     tcase_add_test(tests, a_newcomer_takes_its_share_and_the_rest_stay);
     tcase_add_loop_test(tests, each_member_is_a_centre_as_members_go_and_come, 0, 3);
-    tcase_add_test(tests, a_slow_founder_relays_nothing);
+    tcase_add_loop_test(tests, a_slow_founder_relays_nothing, 0, 3);
 }

@@ -117,7 +117,7 @@ START_TEST(a_catch_up_goes_on_over_a_line_that_keeps_breaking)
     rig.tensors[0].initial = gaussian_floats(200000, 1, 1);
     rig_create(&rig);
     sim_dial(rig.sim, 1, 0);
-    for (int breaks = 0; !node_is_member(rig.sim->members[1].node); breaks++) {
+    for (int breaks = 0; !forest_is_member(&rig.sim->members[1].forest); breaks++) {
         ck_assert_int_lt(breaks, 20);
         sim_reset(rig.sim, 0, 1);
         rig_run(&rig, 1);
@@ -152,7 +152,7 @@ END_TEST
 /* Each child sleeps in turn, so one of them is the most senior. Its sleep may be too short to be noticed. */
 START_TEST(a_sleeper_does_not_overrule_those_who_worked)
 {
-    struct rig rig = {{4, .latency = 5 * MILLISECOND}, .sizes = {30000}, .options = "codec=raw"};
+    struct rig rig = {{4, .latency = 5 * MILLISECOND}, .sizes = {30000}, .options = "codec=raw shards=1"};
     double seconds = _i / 3 ? 10 : 1;
     start_with_weights(&rig);
     sim_pause(rig.sim, 1 + (size_t)_i % 3, from_seconds(seconds + 2));

@@ -3,14 +3,9 @@
 
 enum { N = 9000, MEMBERS = 6 };
 
-static struct forest *forest_of(const struct rig *rig, size_t node)
-{
-    return &rig->sim->members[node].forest;
-}
-
 static void restart(struct rig *rig, size_t node, const float *initial)
 {
-    const struct options *options = forest_of(rig, node)->options;
+    const struct options *options = rig_forest(rig, node)->options;
     rig->tensors[0].initial = initial;
     ASSERT_OK(sim_start(rig->sim, node, rig->tensors, 1, options, &error));
 }
@@ -24,7 +19,7 @@ static void start_apart(struct rig *rig, const float *initial)
     rig->tensors[0].initial = gaussian_floats(N, 1, 1);
     rig_create(rig);
     restart(rig, 3, initial);
-    ASSERT_OK(forest_found(forest_of(rig, 3), 1, &error));
+    ASSERT_OK(forest_found(rig_forest(rig, 3), 1, &error));
     for (size_t node = 0; node < MEMBERS; node++) {
         if (node % 3)
             sim_dial(rig->sim, node, node - 1);
@@ -44,7 +39,7 @@ static void assert_one_table(struct rig *rig, size_t members)
     rig_run(rig, 30);
     for (size_t node = 0; node < MEMBERS; node++)
         if (rig->sim->members[node].node)
-            ck_assert_uint_eq(forest_counters(forest_of(rig, node)).members, members);
+            ck_assert_uint_eq(forest_counters(rig_forest(rig, node)).members, members);
     ck_assert(rig_is_identical(rig));
 }
 
@@ -60,7 +55,7 @@ START_TEST(the_older_tables_initial_values_stand_and_every_add_counts_once)
         add_everywhere(&rig);
     assert_one_table(&rig, MEMBERS);
     ASSERT_AT_MOST(rig_worst_error(&rig), 1e-5);
-    ck_assert_uint_eq(forest_counters(forest_of(&rig, 4)).replaced, 0);
+    ck_assert_uint_eq(forest_counters(rig_forest(&rig, 4)).replaced, 0);
     sim_destroy(rig.sim);
 }
 END_TEST
@@ -125,7 +120,7 @@ START_TEST(of_two_trainers_tables_the_one_with_more_steps_wins)
     start_apart(&rig, gaussian_floats(N, 2, 1));
     add_everywhere(&rig);
     for (size_t node = 0; node < MEMBERS; node++)
-        forest_note_steps(forest_of(&rig, node), node == winner + 1 ? 500 : 400);
+        forest_note_steps(rig_forest(&rig, node), node == winner + 1 ? 500 : 400);
     if (_i / 4) { /* the younger's founder is not needed */
         rig_run(&rig, 5);
         sim_crash(rig.sim, 3, false);
@@ -137,7 +132,7 @@ START_TEST(of_two_trainers_tables_the_one_with_more_steps_wins)
     sim_dial(rig.sim, 5, 2);
     assert_one_table(&rig, _i / 4 ? MEMBERS - 1 : MEMBERS);
     ASSERT_AT_MOST(rig_worst_error(&rig), 1e-5);
-    ck_assert_uint_gt(forest_counters(forest_of(&rig, 4 - winner)).replaced, 0);
+    ck_assert_uint_gt(forest_counters(rig_forest(&rig, 4 - winner)).replaced, 0);
     sim_destroy(rig.sim);
 }
 END_TEST
@@ -145,15 +140,17 @@ END_TEST
 START_TEST(a_newcomer_on_a_slow_line_takes_what_it_needs_to_start)
 {
     enum { LARGE = 200000 };
-    struct rig rig = {
-        {2, .latency = 20 * MILLISECOND, .bandwidth_bps = 4e6}, .sizes = {LARGE}, .tensor_count = 1};
+    struct rig rig = {{2, .latency = 20 * MILLISECOND, .bandwidth_bps = 4e6},
+                      .sizes = {LARGE},
+                      .tensor_count = 1,
+                      .options = "shards=1"};
     float *stale = gaussian_floats(LARGE, 2, 1e-3);
     rig.tensors[0].initial = gaussian_floats(LARGE, 1, 1);
     for (size_t i = 0; i < LARGE; i++)
         stale[i] += rig.tensors[0].initial[i];
     rig_create(&rig);
     restart(&rig, 1, _i ? stale : NULL);
-    for (sim_dial(rig.sim, 1, 0); !forest_is_member(forest_of(&rig, 1));)
+    for (sim_dial(rig.sim, 1, 0); !forest_is_member(rig_forest(&rig, 1));)
         rig_run(&rig, 0.01);
     ASSERT_AT_MOST(8 * (double)rig.sim->members[0].bytes_sent / LARGE, _i ? 12 : 16);
     ASSERT_AT_MOST(rig_worst_error(&rig), 5e-4);
@@ -177,7 +174,7 @@ START_TEST(a_newcomer_takes_zeros_in_place_of_its_own_values)
     restart(&rig, 1, gaussian_floats(N, 2, 1));
     sim_dial(rig.sim, 1, 0);
     rig_run(&rig, 5);
-    ck_assert(forest_is_member(forest_of(&rig, 1)));
+    ck_assert(forest_is_member(rig_forest(&rig, 1)));
     rig_come_to_rest(&rig, 10);
     ASSERT_AT_MOST(rig_worst_error(&rig), 0);
     rig_end(&rig);

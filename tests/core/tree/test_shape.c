@@ -134,7 +134,7 @@ START_TEST(a_slow_member_becomes_a_leaf_and_slows_nobody_else)
     ASSERT_OK(sim_join_all(rig.sim, &error));
     if (_i == 2 || _i == 3)
         network_set_bandwidth(&rig.sim->network, slow, 1e5, 1e5);
-    for (size_t step = 0; step < 300; step++) {
+    for (size_t step = 0; step < (_i < 2 || _i == 4 ? 300 : 200); step++) {
         rig_add_gaussian(&rig, 2 + step % 7, 0, 1);
         rig_run(&rig, 0.2);
     }

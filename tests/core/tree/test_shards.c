@@ -60,21 +60,16 @@ START_TEST(every_element_of_any_shape_is_in_one_shard)
 }
 END_TEST
 
-static const struct forest *forest_at(const struct rig *rig, size_t node)
-{
-    return &rig->sim->members[node].forest;
-}
-
 static size_t links_in(const struct rig *rig, size_t node, size_t shard)
 {
-    return node_counters(forest_shard(forest_at(rig, node), shard)->node)->links;
+    return node_counters(forest_shard(rig_forest(rig, node), shard)->node)->links;
 }
 
 /* A tree has two ends of a link for each member, less two, and nobody is to have more than its share. */
 static void assert_even_load(const struct rig *rig, size_t shards, size_t fanout, size_t allowance)
 {
     for (size_t node = 0; node < rig->network.nodes; node++) {
-        struct counters counters = forest_counters(forest_at(rig, node));
+        struct counters counters = forest_counters(rig_forest(rig, node));
         ck_assert_uint_eq(counters.members, rig->network.nodes);
         ck_assert_uint_le(counters.links, 2 * shards + allowance);
         for (size_t shard = 0; shard < shards; shard++)
@@ -141,10 +136,10 @@ static void run_until_all_agree(struct rig *rig, size_t first, size_t members)
         agree = true;
         for (size_t node = first; node < rig->network.nodes; node++)
             agree &=
-                !rig->sim->members[node].node ||
-                (forest_counters(forest_at(rig, node)).members == members && rig_error(rig, node, 0) < 1e-5 &&
-                 memcmp(rig_values(rig, node, 0), rig_values(rig, first, 0), rig->sizes[0] * sizeof(float)) ==
-                     0);
+                !rig->sim->members[node].node || (forest_counters(rig_forest(rig, node)).members == members &&
+                                                  rig_error(rig, node, 0) < 1e-5 &&
+                                                  memcmp(rig_values(rig, node, 0), rig_values(rig, first, 0),
+                                                         rig->sizes[0] * sizeof(float)) == 0);
     }
 }
 
@@ -186,7 +181,7 @@ START_TEST(every_add_counts_once_through_faults)
     run_until_all_agree(&rig, 0, --members);
     ck_assert_int_eq(rig.sim->members[leaver].departure, LEFT);
 
-    const struct options *of_root = forest_at(&rig, 0)->options;
+    const struct options *of_root = rig_forest(&rig, 0)->options;
     sim_crash(rig.sim, 0, _i % 4 == 0);
     run_until_all_agree(&rig, 4, --members);
     rig_add_gaussian(&rig, 5, 0, 1);
@@ -210,11 +205,11 @@ START_TEST(each_of_four_servers_holds_a_quarter_and_gets_it_back_after_a_crash)
     rig_join(&rig);
     assert_stars(&rig, 4, _i ? 8 : 4);
     for (size_t server = 0; server < 4; server++)
-        ck_assert_uint_eq(forest_elements(forest_at(&rig, server)), 4096);
+        ck_assert_uint_eq(forest_elements(rig_forest(&rig, server)), 4096);
     rig_add_gaussian(&rig, 5, 0, 1);
     run_until_all_agree(&rig, 4, 11);
 
-    const struct options *options = forest_at(&rig, 2)->options;
+    const struct options *options = rig_forest(&rig, 2)->options;
     sim_crash(rig.sim, 2, false);
     rig_run(&rig, 5);
     rig_add_gaussian(&rig, 9, 0, 1);
@@ -223,7 +218,7 @@ START_TEST(each_of_four_servers_holds_a_quarter_and_gets_it_back_after_a_crash)
     restart(&rig, 2, options);
     rig_run(&rig, 40);
     assert_stars(&rig, 4, _i ? 8 : 4);
-    struct block block = layout_block_in(&forest_at(&rig, 2)->layout, 0, 2);
+    struct block block = layout_block_in(&rig_forest(&rig, 2)->layout, 0, 2);
     ck_assert_mem_eq(rig_values(&rig, 2, 0) + block.first, rig_values(&rig, 4, 0) + block.first,
                      block.count * sizeof(float));
     sim_destroy(rig.sim);

@@ -30,15 +30,18 @@ END_TEST
 
 START_TEST(a_joiner_catches_up_on_a_saturated_link_and_never_shows_half_a_table)
 {
-    struct rig rig = {{3, .latency = 20 * MILLISECOND, .bandwidth_bps = 1e6}, .sizes = {40000}};
+    struct rig rig = {{3, .latency = 20 * MILLISECOND, .bandwidth_bps = 1e6},
+                      .sizes = {40000},
+                      .options = _i ? "" : "shards=1"};
     rig.tensors[0].initial = gaussian_floats(40000, 1, 1);
     rig_create(&rig);
     sim_dial(rig.sim, 1, 0);
     rig_run(&rig, 3);
     sim_dial(rig.sim, 2, 0);
-    for (int step = 0; !node_is_member(rig.sim->members[2].node); step++) {
+    for (int step = 0; !forest_is_member(&rig.sim->members[2].forest); step++) {
         ck_assert_int_lt(step, 100);
-        ASSERT_AT_LEAST(rig_error(&rig, 2, 0), 1);
+        if (_i == 0) /* shards come one by one, before the program is let in */
+            ASSERT_AT_LEAST(rig_error(&rig, 2, 0), 1);
         rig_add_gaussian(&rig, (size_t)step % 2, 0, 0.01);
         rig_run(&rig, 0.05);
     }
@@ -51,7 +54,7 @@ END_TEST
 
 START_TEST(chunks_that_match_already_do_not_travel)
 {
-    struct rig rig = {.sizes = {1 << 20}};
+    struct rig rig = {.sizes = {1 << 20}, .options = _i ? "" : "shards=1"};
     rig_create(&rig);
     float *delta = test_alloc(1 << 20, sizeof *delta);
     memcpy(delta + (size_t)7 * CHUNK, gaussian_floats(CHUNK, 1, 1), CHUNK * sizeof *delta);
@@ -59,7 +62,8 @@ START_TEST(chunks_that_match_already_do_not_travel)
     sim_dial(rig.sim, 1, 0);
     rig_run(&rig, 0.5);
     ASSERT_AT_MOST(rig_worst_error(&rig), 0);
-    ASSERT_BETWEEN((double)rig.sim->bytes_sent, 4 * CHUNK, 4 * CHUNK + 16000);
+    ASSERT_BETWEEN((double)rig.sim->bytes_sent, 4 * CHUNK,
+                   4 * CHUNK + 16000 + (_i ? 32 * 600 : 0)); /* a handshake for each tree */
     rig_end(&rig);
 }
 END_TEST
@@ -68,9 +72,9 @@ static double seconds_to_flush(struct rig *rig, size_t node, double tolerance,
                                void (*meanwhile)(struct rig *))
 {
     st_time start = sim_now(rig->sim);
-    uint64_t ticket = node_flush(rig->sim->members[node].node, tolerance);
+    uint64_t ticket = forest_flush(&rig->sim->members[node].forest, tolerance);
     sim_poll(rig->sim, node);
-    while (!node_flushed(rig->sim->members[node].node, ticket)) {
+    while (!forest_flushed(&rig->sim->members[node].forest, ticket)) {
         ck_assert_int_lt(sim_now(rig->sim) - start, 30 * SECOND);
         if (meanwhile)
             meanwhile(rig);
@@ -173,8 +177,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, members_that_join_at_once_form_one_shallow_tree);
-    tcase_add_test(tests, a_joiner_catches_up_on_a_saturated_link_and_never_shows_half_a_table);
-    tcase_add_test(tests, chunks_that_match_already_do_not_travel);
+    tcase_add_loop_test(tests, a_joiner_catches_up_on_a_saturated_link_and_never_shows_half_a_table, 0, 2);
+    tcase_add_loop_test(tests, chunks_that_match_already_do_not_travel, 0, 2);
     tcase_add_loop_test(tests, a_flush_reaches_the_far_end_of_a_line_while_others_add, 0,
                         2 * COUNT_OF(flushing));
     tcase_add_test(tests, a_tolerance_makes_a_flush_shorter);

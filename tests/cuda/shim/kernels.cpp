@@ -11,10 +11,14 @@
 
 const shim::kernel *shim::find_kernel(const char *name)
 {
-    static const kernel all[] = {ENTRY(st_send, send_launch, 4),       ENTRY(st_deliver, deliver_launch, 2),
-                                 ENTRY(st_receive, receive_launch, 5), ENTRY(st_measure, measure_launch, 3),
-                                 ENTRY(st_check, change_launch, 4),    ENTRY(st_change, change_launch, 4),
-                                 ENTRY(st_train, train_job, 7),        ENTRY(st_turn, turn_launch, 2)};
+    static const kernel all[] = {ENTRY(st_send, send_launch, 4),
+                                 ENTRY(st_deliver, deliver_launch, 2),
+                                 ENTRY(st_receive, receive_launch, 5),
+                                 ENTRY(st_measure, measure_launch, 3),
+                                 ENTRY(st_check, change_launch, LAUNCH_STRETCHES + 3),
+                                 ENTRY(st_change, change_launch, LAUNCH_STRETCHES + 3),
+                                 ENTRY(st_train, train_job, 7),
+                                 ENTRY(st_turn, turn_launch, 2)};
     for (const kernel &each : all)
         if (std::strcmp(each.name, name) == 0)
             return &each;

@@ -43,7 +43,7 @@ START_TEST(hosts_run_a_node_in_each_slot_and_leave_nothing)
     ASSERT_AT_LEAST(query("SELECT bytes_sent FROM summary WHERE codec = 'raw'"), 4 * 20000 * 4);
     ck_assert(query("SELECT peak_overshoot FROM summary WHERE codec = 'raw'") == 0);
     ASSERT_AT_LEAST(query("SELECT peak_overshoot FROM summary WHERE codec = 'sign'"), 0.01);
-    ck_assert(query("SELECT count(*) FROM events WHERE kind = 'join' AND peer = 0") == 4);
+    ck_assert(query("SELECT count(DISTINCT run_id || ' ' || node) FROM events WHERE kind = 'join'") == 4);
     ck_assert(query("SELECT machine LIKE '%3 slots on 127.0.0.1, 127.0.0.2' FROM batches") == 1);
     ck_assert(query("SELECT json_extract(settings, '$.run.on_hosts') = 'yes' FROM runs") == 1);
 }

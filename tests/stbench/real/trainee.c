@@ -93,7 +93,7 @@ int main(int argc, char **argv)
         _exit(3);
     if (has_habit("rest"))
         come_to_rest(table);
-    check(st_close(table, 0));
+    check(st_close(table, has_habit("rest") ? 60000 : 0));
     if (!has_habit("silent"))
         check(st_report("loss", number_in("LR") + number_in("RANK")));
     return 0;

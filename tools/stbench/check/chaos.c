@@ -281,9 +281,10 @@ static int draw_options(struct chaos *chaos)
     size_t fanout = 1 + chaos_draw(chaos, 3);
     bool measures = chaos_draw(chaos, 4) > 0;
     size_t shards = chaos_draw(chaos, 6) ? 1 : 2 + chaos_draw(chaos, 2);
-    if (fanout == 3 && measures &&
-        (shards > 1 || chaos->nodes % 2 == 0)) /* the members are dealt their places */
-        text_format(text, sizeof text, "codec=%s shards=%zu", codec->about.name, shards > 1 ? shards : 4);
+    if (chaos->nodes % 2 == 0 ||
+        (fanout == 3 && measures && shards > 1)) /* the members are dealt their places */
+        text_format(text, sizeof text, "codec=%s shards=%zu", codec->about.name,
+                    shards > 1 ? shards : (size_t)1 << fanout);
     else
         text_format(text, sizeof text, "codec=%s fanout=%zu tree=%s shards=%zu", codec->about.name, fanout,
                     measures ? "measured" : "arrival", shards);

@@ -64,8 +64,9 @@ static int answer(const struct plan_job *job, const struct arguments *arguments,
         return EXIT_RUN_FAILED;
     double trainer_bytes = plan.largest < run_servers(&job->run) ? 0 : plan_trainer_memory_bytes(job);
     text_format(who, sizeof who, "node %zu", plan.largest);
-    return check_memory(plan.members[plan.largest].memory_bytes + trainer_bytes, who, arguments,
-                        "A lower `fanout` gives it fewer links, and `spill` keeps its arrays on disk", error)
+    return check_memory(
+               plan.members[plan.largest].memory_bytes + trainer_bytes, who, arguments,
+               "With `fanout` set, a lower one gives it fewer links; `spill` keeps its arrays on disk", error)
                ? EXIT_RUN_FAILED
                : EXIT_DONE;
 }

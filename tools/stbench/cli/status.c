@@ -87,11 +87,6 @@ enum { PROGRAM_COLUMNS = COUNT_OF(member_columns) - 1 };
 
 enum { TEXT_COLUMNS = 3, SHARD_COLUMNS = 2, LINK_FIGURES = COUNT_OF(columns) - TEXT_COLUMNS - SHARD_COLUMNS };
 
-static bool is_sharded(const struct report *report)
-{
-    return report->shards > 1 || report->servers[0];
-}
-
 static double link_figure(const struct link_figures *link, size_t index)
 {
     double figures[LINK_FIGURES] = {(double)link->members,
@@ -122,8 +117,10 @@ static void print_heading(const struct report *report)
     printf("Table %016llx: members %zu, trainers %zu, tensors %zu, elements %.0f",
            (unsigned long long)report->table, report->members, report->trainers, report->tensor_count,
            elements);
-    if (is_sharded(report))
-        printf(", shards %zu, held here %llu", report->shards, (unsigned long long)report->held);
+    if (report->shards > 1 || report->servers[0])
+        printf(", shards %zu", report->shards);
+    if (report->is_by_shard)
+        printf(", held here %llu", (unsigned long long)report->held);
     puts("\n");
 }
 
@@ -158,7 +155,7 @@ static bool print_members(const struct status_walk *found)
 
 static bool print_links(const struct status_walk *found, enum output_table_format format)
 {
-    bool sharded = is_sharded(&found->members[0].report), for_programs = format != OUTPUT_TABLE_TEXT;
+    bool sharded = found->members[0].report.is_by_shard, for_programs = format != OUTPUT_TABLE_TEXT;
     size_t count = COUNT_OF(columns) - (sharded ? 0 : SHARD_COLUMNS);
     struct column all[COUNT_OF(columns) + PROGRAM_COLUMNS];
     memcpy(all, columns, sizeof columns);
@@ -251,7 +248,7 @@ static void print_metrics(const struct status_walk *found)
                 printf("sharedtensor_%s", link_metrics[i].name);
                 print_label("{member", member->address);
                 print_label(",peer", name_of(link, name));
-                if (is_sharded(&member->report))
+                if (member->report.is_by_shard)
                     printf(",shard=\"%zu\"", link->shard);
                 printf(",role=\"%s\"} %.15g\n", link->to_parent ? "parent" : "child", link_figure(link, i));
             }

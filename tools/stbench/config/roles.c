@@ -90,12 +90,24 @@ void run_member_options(const struct run *run, size_t node, const char *addresse
     text_format(out->servers, sizeof out->servers, "%s", addresses && servers > 0 ? addresses : "");
     for (size_t server = 0; !addresses && server < servers; server++)
         text_append(out->servers, sizeof out->servers, "%s%zu", server ? "," : "", server);
+    out->nodes = run->network.nodes;
     out->relay = out->serves = node < servers;
     out->server = out->serves ? node : 0;
 }
 
+static size_t shards_asked(const struct run *run)
+{
+    struct options options;
+    run_member_options(run, run_servers(run), NULL, &options);
+    return options_shards(&options);
+}
+
+size_t run_shards(const struct run *run, size_t elements)
+{
+    return shards_asked(run) == SHARDS_BY_SIZE ? layout_most_shards(elements) : shards_asked(run);
+}
+
 int run_layout(const struct run *run, const struct model *model, struct layout *layout, struct error *error)
 {
-    size_t shards = run->engine.shards ? run->engine.shards : max_size(1, run_servers(run));
-    return layout_init(layout, model->tensors, model->tensor_count, shards, error);
+    return layout_init(layout, model->tensors, model->tensor_count, shards_asked(run), error);
 }

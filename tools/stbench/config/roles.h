@@ -25,6 +25,9 @@ int run_list_server(char list[KEY_TEXT], const char *address, struct error *erro
  * stands for the simulator's. */
 void run_member_options(const struct run *run, size_t node, const char *addresses, struct options *out);
 
+/* The most that a table of that size has. */
+size_t run_shards(const struct run *run, size_t elements);
+
 /* Free it whatever the result. */
 int run_layout(const struct run *run, const struct model *model, struct layout *layout, struct error *error);
 

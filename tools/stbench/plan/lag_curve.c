@@ -12,13 +12,16 @@
 /* Lines that are a stride faster and gain less than this have met what latency or loss leaves. */
 #define LEAST_GAIN 1.1
 
-int lag_on_lines(const struct plan_job *job, size_t elements, double lines, struct codec_speed speed,
-                 double *lag_steps, struct error *error)
+int lag_on_lines(struct lag_source source, double lines, struct codec_speed speed, double *lag_steps,
+                 struct error *error)
 {
-    struct rehearsal rehearsal;
+    const struct plan_job *job = source.estimate->job;
+    struct rehearsal rehearsal = {0};
     struct lags lags = {0};
-    bool failed =
-        rehearsal_open(&rehearsal, job, elements, lines, speed, error) || steady_state_lag(&rehearsal, &lags);
+    bool failed = source.estimate->connections
+                      ? estimate_lags(source.estimate, lines, speed, &lags, error) != ST_OK
+                      : rehearsal_open(&rehearsal, job, source.elements, lines, speed, error) ||
+                            steady_state_lag(&rehearsal, &lags);
     rehearsal_free(&rehearsal);
     *lag_steps = lags.mean_s / to_seconds(job->step_time);
     return failed ? error_code(error) : ST_OK;
@@ -27,7 +30,7 @@ int lag_on_lines(const struct plan_job *job, size_t elements, double lines, stru
 struct curve_search {
     struct lag_curve *curve;
     const struct plan_job *job;
-    size_t elements;
+    struct lag_source source;
     struct error *error;
 };
 
@@ -35,8 +38,7 @@ static int add_point(const struct curve_search *search, double lines)
 {
     struct lag_curve *curve = search->curve;
     struct curve_point point = {.lines = lines};
-    if (lag_on_lines(search->job, search->elements, lines, search->job->calibration, &point.lag_steps,
-                     search->error))
+    if (lag_on_lines(search->source, lines, search->job->calibration, &point.lag_steps, search->error))
         return error_code(search->error);
     size_t at = curve->count++;
     for (; at > 0 && curve->points[at - 1].lines > lines; at--)
@@ -95,10 +97,10 @@ static double lines_for_goal(const struct lag_curve *curve, bool *sure)
     return 1 / ((1 - share) / fast->lines + share / slow->lines);
 }
 
-int lag_curve_measure(struct lag_curve *curve, const struct plan_job *job, size_t elements, double lag_steps,
-                      double goal_steps, struct error *error)
+int lag_curve_measure(struct lag_curve *curve, struct lag_source source, double lag_steps, double goal_steps,
+                      struct error *error)
 {
-    struct curve_search search = {curve, job, elements, error};
+    struct curve_search search = {curve, source.estimate->job, source, error};
     *curve = (struct lag_curve){{{1, lag_steps}}, 1, .goal_steps = goal_steps};
     if (go_faster(&search) || go_slower(&search))
         return error_code(error);

@@ -4,18 +4,21 @@
 #include "core/training/trainer.h"
 #include "scenarios/workloads/distribution.h"
 #include "tools/stbench/check/speed.h"
+#include "tools/stbench/config/roles.h"
 #include "tools/stbench/plan/bottleneck.h"
 #include "tools/stbench/plan/join_and_close.h"
 #include "tools/stbench/plan/lag_curve.h"
 #include "tools/stbench/plan/steady_state.h"
 #include "tools/stbench/plan/waiting.h"
 
-/* The rehearsed table has as many elements as take a second or two for all the nodes together. Each shard
- * gets eight chunks or more, memory permitting, since lag comes out too long with fewer. */
+/* The rehearsed table has as many elements as take a second or two for all the nodes together. But lag comes
+ * out too long unless there are some chunks for each shard, or where those share connections, for each
+ * member. */
 enum {
     ALL_NODES_ELEMENTS = 1 << 20,
     MOST_ELEMENTS = 1 << 17,
-    SHARD_ELEMENTS = 8 * CHUNK,
+    SHARD_CHUNKS = 8,
+    MEMBER_CHUNKS = 16,
     MOST_ALL_NODES_ELEMENTS = 1 << 25,
 };
 
@@ -31,9 +34,13 @@ enum { TIMED_ELEMENTS = 1 << 19 };
 static size_t elements_to_rehearse(const struct plan_job *job, size_t divisor)
 {
     size_t nodes = job->run.network.nodes;
-    size_t least =
-        min_size(options_shards(&job->run.engine) * SHARD_ELEMENTS, MOST_ALL_NODES_ELEMENTS / nodes);
+    size_t shards = run_shards(&job->run, job->elements);
+    size_t chunks = options_give_seats(&job->run.engine) ? shards * SHARD_CHUNKS
+                    : shards > 1                         ? min_size(nodes, MOST_REHEARSED) * MEMBER_CHUNKS
+                                                         : 0;
+    size_t least = min_size(chunks * CHUNK, MOST_ALL_NODES_ELEMENTS / nodes);
     size_t elements = max_size(min_size(ALL_NODES_ELEMENTS / nodes, MOST_ELEMENTS), least) / divisor;
+    elements = shards > 1 ? divide_up(elements, shards * CHUNK) * shards * CHUNK : elements;
     return min_size(job->elements, elements / CHUNK * CHUNK);
 }
 
@@ -74,35 +81,26 @@ static int time_codec(const struct plan_job *job, const struct traffic *traffic,
     return failed ? error_code(error) : ST_OK;
 }
 
-static void describe_tree(struct job_plan *plan, const struct sim *sim)
+static int book_training(struct job_plan *plan, const struct lags *lags, const struct traffic *traffic,
+                         struct codec_speed *speed, struct error *error)
 {
-    for (size_t node = 0; node < sim->network.settings.nodes; node++) {
-        plan->members[node] = (struct member_plan){sim->members[node].parent, sim_counters(sim, node).links,
-                                                   .memory_bytes = memory_of(sim, node)};
+    size_t nodes = plan->job->run.network.nodes;
+    double step_s = to_seconds(plan->job->step_time);
+    plan->lag_steps = lags->mean_s / step_s;
+    plan->worst_lag_steps = lags->worst_s / step_s;
+    for (size_t node = 0; node < nodes; node++) {
+        if (traffic[node].of[ELEMENTS_ENCODED] > traffic[plan->busiest].of[ELEMENTS_ENCODED])
+            plan->busiest = node;
         if (plan->members[node].memory_bytes > plan->members[plan->largest].memory_bytes)
             plan->largest = node;
     }
-}
+    if (speed->encode_per_s == 0 && time_codec(plan->job, &traffic[plan->busiest], speed, error))
+        return error_code(error);
 
-static int measure_training(struct job_plan *plan, struct rehearsal *rehearsal, struct codec_speed *speed)
-{
-    struct lags lags;
-    struct traffic traffic[PLAN_MAX_NODES];
-    if (steady_state_lag(rehearsal, &lags) || steady_state_traffic(rehearsal, traffic))
-        return error_code(rehearsal->error);
-    double step_s = to_seconds(plan->job->step_time);
-    plan->lag_steps = lags.mean_s / step_s;
-    plan->worst_lag_steps = lags.worst_s / step_s;
-    for (size_t node = 0; node < rehearsal->nodes; node++)
-        if (traffic[node].of[ELEMENTS_ENCODED] > traffic[plan->busiest].of[ELEMENTS_ENCODED])
-            plan->busiest = node;
-    if (speed->encode_per_s == 0 && time_codec(plan->job, &traffic[plan->busiest], speed, rehearsal->error))
-        return error_code(rehearsal->error);
-
-    for (size_t node = 0; node < rehearsal->nodes; node++) {
+    for (size_t node = 0; node < nodes; node++) {
         struct member_plan *member = &plan->members[node];
         const double *of = traffic[node].of;
-        member->lag_steps = lags.of_s[node] / step_s;
+        member->lag_steps = lags->of_s[node] / step_s;
         member->encoder_cores = of[ELEMENTS_ENCODED] / speed->encode_per_s;
         member->cores = member->encoder_cores + of[ELEMENTS_DECODED] / speed->decode_per_s;
         member->bytes_out_per_day = of[BYTES_OUT] * DAY_S;
@@ -111,24 +109,50 @@ static int measure_training(struct job_plan *plan, struct rehearsal *rehearsal, 
     return ST_OK;
 }
 
+static int describe_trees(struct job_plan *plan, const struct sim *sim, struct error *error)
+{
+    struct buffer ways = {0};
+    for (size_t node = 0; node < sim->network.settings.nodes; node++)
+        plan->members[node] = (struct member_plan){sim->members[node].parent, sim_counters(sim, node).links,
+                                                   .memory_bytes = memory_of(sim, node)};
+    bottleneck_list_ways(sim, &ways);
+    int status = bottleneck_find(&plan->bottleneck, plan->job, &ways, error);
+    buffer_free(&ways);
+    return status;
+}
+
 static int rehearse(struct job_plan *plan, struct codec_speed *speed, struct error *error)
 {
     const struct plan_job *job = plan->job;
     struct rehearsal rehearsal;
-    int status = rehearsal_open(&rehearsal, job, plan->rehearsed_elements, 1, job->calibration, error);
-    if (status == ST_OK)
-        describe_tree(plan, rehearsal.sim);
-    bool failed =
-        status ||
-        bottleneck_find(&plan->bottleneck, rehearsal.sim, job->run.engine.limits.bitrate_bps, error) ||
-        measure_training(plan, &rehearsal, speed) || join_and_close_time(&plan->times, &rehearsal);
+    struct lags lags;
+    struct traffic traffic[PLAN_MAX_NODES];
+    plan->rehearsed_elements = elements_to_rehearse(job, 1);
+    bool failed = rehearsal_open(&rehearsal, job, plan->rehearsed_elements, 1, job->calibration, error) ||
+                  describe_trees(plan, rehearsal.sim, error) || steady_state_lag(&rehearsal, &lags) ||
+                  steady_state_traffic(&rehearsal, traffic) ||
+                  book_training(plan, &lags, traffic, speed, error) ||
+                  join_and_close_time(&plan->times, &rehearsal);
     rehearsal_free(&rehearsal);
     return failed ? error_code(error) : ST_OK;
 }
 
+static int work_out(struct job_plan *plan, const struct estimate *estimate, struct codec_speed *speed,
+                    struct error *error)
+{
+    struct lags lags;
+    struct traffic traffic[PLAN_MAX_NODES];
+    if (estimate_shape(estimate, plan, error) ||
+        estimate_lags(estimate, 1, plan->job->calibration, &lags, error))
+        return error_code(error);
+    estimate_traffic(estimate, traffic);
+    return book_training(plan, &lags, traffic, speed, error);
+}
+
 /* The simulator's codecs take no time, unless the scenario has a calibration. Where that flatters, this says
  * by how much. */
-static int check_threads(struct job_plan *plan, struct codec_speed speed, struct error *error)
+static int check_threads(struct job_plan *plan, struct lag_source source, struct codec_speed speed,
+                         struct error *error)
 {
     const struct plan_job *job = plan->job;
     double threads = (double)job->run.engine.threads;
@@ -137,16 +161,21 @@ static int check_threads(struct job_plan *plan, struct codec_speed speed, struct
         return ST_OK;
     plan->threads_needed = (size_t)needed;
     speed = (struct codec_speed){speed.encode_per_s * threads, speed.decode_per_s * threads};
-    return lag_on_lines(job, elements_to_rehearse(job, 2), 1, speed, &plan->lag_steps_without, error);
+    return lag_on_lines(source, 1, speed, &plan->lag_steps_without, error);
 }
 
 int plan_make(struct job_plan *plan, const struct plan_job *job, double goal_steps, struct error *error)
 {
     struct codec_speed speed = job->calibration;
-    *plan = (struct job_plan){job, .rehearsed_elements = elements_to_rehearse(job, 1)};
-    if (rehearse(plan, &speed, error) || check_threads(plan, speed, error) ||
-        lag_curve_measure(&plan->curve, job, elements_to_rehearse(job, 2), plan->lag_steps, goal_steps,
-                          error))
-        return error_code(error);
-    return waiting_time_allreduce(job, &plan->allreduce_s, error);
+    struct estimate estimate;
+    struct lag_source source = {&estimate, elements_to_rehearse(job, 2)};
+    *plan = (struct job_plan){job, .rehearsed_elements = min_size(job->elements, MOST_ELEMENTS)};
+    bool failed =
+        estimate_open(&estimate, job, plan->rehearsed_elements, error) ||
+        (estimate.connections ? work_out(plan, &estimate, &speed, error) : rehearse(plan, &speed, error)) ||
+        check_threads(plan, source, speed, error) ||
+        lag_curve_measure(&plan->curve, source, plan->lag_steps, goal_steps, error) ||
+        waiting_time_allreduce(job, &plan->allreduce_s, error);
+    estimate_free(&estimate);
+    return failed ? error_code(error) : ST_OK;
 }

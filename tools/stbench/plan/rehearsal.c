@@ -81,6 +81,7 @@ static void choose_options(const struct rehearsal *rehearsal, size_t node, struc
     options->device = (struct device_choice){0};
     options->spill[0] = '\0';
     options->threads = 1;
+    options->shards_found = run_shards(&rehearsal->job->run, rehearsal->job->elements);
     options->trains = node >= rehearsal->servers;
 }
 

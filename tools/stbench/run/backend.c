@@ -1,5 +1,7 @@
 #include "tools/stbench/run/backend.h"
 
+#include "tools/stbench/config/roles.h"
+
 static const struct backend *const backends[] = {&backend_sim, &backend_tcp, &backend_unix, &backend_mpi,
                                                  &backend_plugin};
 
@@ -31,5 +33,5 @@ double backend_memory(const struct run *run, const struct model *model)
         arrays += 7 * nodes + 2 * workers + (trains ? nodes * (double)(run->evaluations + 2) : 0);
     return arrays * (double)model->elements * sizeof(float) + workers * (double)model->bytes_per_worker +
            (real ? nodes : 1) * (double)model->shared_bytes +
-           nodes * (double)max_size(1, run->engine.shards) * NODE_BYTES;
+           nodes * (double)run_shards(run, model->elements) * NODE_BYTES;
 }
