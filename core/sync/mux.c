@@ -151,6 +151,7 @@ void mux_note_frame(struct link *link, size_t size, st_time now)
 {
     struct mux *mux = link->line.mux;
     link->line.in_flight += size;
+    mux->window.is_shaped = mux->forest->pacer.rate > 0;
     window_sent(&mux->window, size, now);
     uplink_sent(&mux->forest->uplink, size, now);
     link->line.served = mux->served = mux->forest->uplink.sent;

@@ -66,7 +66,7 @@ static double window_size(const struct window *window)
 st_time window_opens_at(const struct window *window)
 {
     if ((double)(window->sent - window->acked) >=
-        window_size(window) + (double)max_size(window->last_frame, PACKET_BYTES))
+        window_size(window) + (double)max_size(window->last_frame, PACKET_BYTES / 2))
         return NEVER;
     return window->sent > window->acked ? later(0, window->free_at - margin_of(window) / 2) : 0;
 }
@@ -153,6 +153,12 @@ static void note_rate(struct window *window, const struct mark *mark, size_t mar
             (rate - window->rate) * (double)marks_acked / (double)(marks_acked + window->mark_count) / 2;
 }
 
+/* On a short path the queue is slight, and a pace would only lose the time for which a thread is kept waiting. */
+static bool may_settle(const struct window *window)
+{
+    return window->least_rtt > 4 * SLACK && !window->is_shaped;
+}
+
 static void drain_now_and_then(struct window *window, st_time now)
 {
     if (now < window->drained_at + DRAIN_PERIOD + 32 * window->rtt)
@@ -180,7 +186,7 @@ void window_acked(struct window *window, uint64_t acked, st_time now)
     window->most_held_up =
         has_collapsed(window) ? 0 : later(window->held_up, window->most_held_up - window->most_held_up / 64);
     note_rate(window, &latest, count);
-    window->is_settled |= now >= window->drained_at + ROUNDS_TO_SETTLE * window->rtt;
+    window->is_settled = may_settle(window) && (window->is_settled || now >= window->drained_at + ROUNDS_TO_SETTLE * window->rtt);
     drain_now_and_then(window, now);
     if (is_queueing(window))
         window->unacked_until = window->sent;
