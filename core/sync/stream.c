@@ -20,7 +20,8 @@ void stream_note_time(struct forest *forest, st_time now)
         return;
     if (step_clock->steps > 0 && forest->steps > step_clock->steps) {
         st_time taken = (now - step_clock->stepped_at) / (st_time)(forest->steps - step_clock->steps);
-        st_time usual = step_clock->step_time;
+        st_time usual =
+            earlier(step_clock->step_time, 2 * taken); /* the first may have been a long warm-up */
         step_clock->step_time = usual > 0 ? usual + (earlier(taken, 4 * usual) - usual) / 8 : taken;
     }
     step_clock->steps = forest->steps;

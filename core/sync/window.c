@@ -153,7 +153,8 @@ static void note_rate(struct window *window, const struct mark *mark, size_t mar
             (rate - window->rate) * (double)marks_acked / (double)(marks_acked + window->mark_count) / 2;
 }
 
-/* On a short path the queue is slight, and a pace would only lose the time for which a thread is kept waiting. */
+/* On a short path the queue is slight, and a pace would only lose the time for which a thread is kept
+ * waiting. */
 static bool may_settle(const struct window *window)
 {
     return window->least_rtt > 4 * SLACK && !window->is_shaped;
@@ -186,7 +187,8 @@ void window_acked(struct window *window, uint64_t acked, st_time now)
     window->most_held_up =
         has_collapsed(window) ? 0 : later(window->held_up, window->most_held_up - window->most_held_up / 64);
     note_rate(window, &latest, count);
-    window->is_settled = may_settle(window) && (window->is_settled || now >= window->drained_at + ROUNDS_TO_SETTLE * window->rtt);
+    window->is_settled = may_settle(window) &&
+                         (window->is_settled || now >= window->drained_at + ROUNDS_TO_SETTLE * window->rtt);
     drain_now_and_then(window, now);
     if (is_queueing(window))
         window->unacked_until = window->sent;

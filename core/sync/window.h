@@ -21,7 +21,7 @@ struct window {
     uint64_t
         unacked_until; /* what has to be acknowledged without a queue showing, before the window doubles */
     size_t last_frame;
-    bool is_shaped; /* a bitrate paces it already */
+    bool is_shaped;  /* a bitrate paces it already */
     bool is_settled; /* it has not been idle for some round trips */
     st_time acked_at;
     st_time free_at;      /* when the line will be done with the last frame */

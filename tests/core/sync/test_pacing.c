@@ -224,6 +224,22 @@ START_TEST(bitrate_is_kept_and_used_and_can_change)
 }
 END_TEST
 
+START_TEST(a_long_first_step_does_not_throttle_a_trainer)
+{
+    struct rig rig = {{2, 0, MILLISECOND, 0, 1e8}, .sizes = {1 << 17}, .trainers = 2};
+    uint64_t before = 0;
+    rig_join(&rig);
+    for (uint64_t step = 1; step <= 12; step++) {
+        before = step == 8 ? rig_counters(&rig, 0)->bytes_sent : before;
+        forest_note_steps(rig_forest(&rig, 0), step);
+        rig_add_gaussian(&rig, 0, 0, 1);
+        rig_run(&rig, step == 1 ? 20 : 0.1);
+    }
+    ASSERT_BETWEEN(8 * (double)(rig_counters(&rig, 0)->bytes_sent - before) / 5 / (1 << 17), 0.55, 1.1);
+    rig_end(&rig);
+}
+END_TEST
+
 static const char *hub_is_slow(size_t node)
 {
     return node == 0 ? "bitrate=200kbit/s" : "bitrate=200kbit/s codec=auto";
@@ -327,6 +343,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, auto_spends_more_bits_a_pass_on_a_faster_link, 0, 3);
     tcase_add_test(tests, tensors_of_any_size_converge_together);
     tcase_add_test(tests, a_tensor_can_have_a_priority_or_a_codec_of_its_own);
+    tcase_add_test(tests, a_long_first_step_does_not_throttle_a_trainer);
     tcase_add_test(tests, no_chunk_starves);
     tcase_add_test(tests, probes_of_a_fast_link_stay_within_what_the_peer_takes);
     tcase_add_loop_test(tests, bitrate_is_kept_and_used_and_can_change, 0, COUNT_OF(limits));
