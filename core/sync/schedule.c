@@ -41,13 +41,30 @@ bool schedule_saves_bits(const struct link *link, size_t chunk)
     return !codec->lossless && is_measured && rate > 0 && rate < SLOW_BYTES_PER_S;
 }
 
+/* What the connection gets while all are busy. */
+static double busy_rate(const struct link *link)
+{
+    return fmin(schedule_rate(link), uplink_share(link->node->forest));
+}
+
+/* A stream's codec may work harder while encoding, at a bit an element, takes under this share of the time.
+ * Decoding takes about as much again. */
+#define ROOMY_SHARE (1.0 / 7)
+
+static bool encoder_has_room(const struct link *link)
+{
+    const struct node *node = link->node;
+    return node->encode_rate == 0 ||
+           8 * busy_rate(link) * (double)node->forest->neighbours < ROOMY_SHARE * node->encode_rate;
+}
+
 /* Where a pass in that time would take more than a third of the encoder, more bits cost less than more
  * passes. */
 static double advised_bits(const struct link *link, size_t chunk)
 {
     const struct node *node = link->node;
     const struct owed_chunk *owed_chunk = &link->owed_chunks[chunk];
-    double rate = fmin(schedule_rate(link), uplink_share(node->forest));
+    double rate = busy_rate(link);
     double least = owed_chunk->fresh ? FEWEST_BITS : 1;
     if (owed_chunk->flush && owed_chunk->goal > 0) /* they all have to go, and fewer passes waste less */
         least = clamp(log2(owed_chunk->owed / owed_chunk->goal), least, MOST_FLUSH_BITS);
@@ -99,7 +116,8 @@ static bool pick(struct link *link, size_t chunk, bool lossless, struct planned_
     uint64_t seed[] = {node->id + node->shard, node->pieces++};
     job->advice = (struct advice){{choice->params, hash_bytes(seed, sizeof seed), advised_bits(link, chunk)},
                                   link->sweep.rms,
-                                  link->owed_chunks[chunk].streams && !link->owed_chunks[chunk].flush};
+                                  link->owed_chunks[chunk].streams && !link->owed_chunks[chunk].flush &&
+                                      encoder_has_room(link)};
     return true;
 }
 
