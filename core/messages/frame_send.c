@@ -6,17 +6,11 @@
 
 /* A frame is about this long on the link: short enough to be fresh, long enough to be worth its header. */
 #define FRAME_SECONDS 0.004
-enum { FRAME_LEAST_BYTES = 500, FRAME_MOST_BYTES = 1 << 18, FRAME_MOST_CHUNKS = 64 };
+enum { FRAME_MOST_BYTES = 1 << 18, FRAME_MOST_CHUNKS = 64 };
 
-/* What a frame costs beside its pieces, with TCP's and IP's headers; and about what a packet holds. */
-enum { FRAME_OVERHEAD = 64, PACKET_BYTES = 1400 };
-
-/* On a slow line, a frame's headers lengthen every pass over the table, and its size adds to its own age. The
- * sum is least at the geometric mean of a header and a pass. Beyond a packet there is little left to gain. */
 static size_t frame_bytes(const struct link *link)
 {
-    double pass_bytes = (double)mux_live_elements(link->line.mux) / 8;
-    double least = clamp(sqrt(FRAME_OVERHEAD * pass_bytes), FRAME_LEAST_BYTES, PACKET_BYTES);
+    double least = uplink_least_frame((double)mux_live_elements(link->line.mux));
     return (size_t)clamp(schedule_rate(link) * FRAME_SECONDS, least / link->node->forest->stands_for,
                          FRAME_MOST_BYTES);
 }

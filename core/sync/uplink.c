@@ -67,6 +67,16 @@ bool uplink_takes_turns(const struct forest *forest)
     return forest->uplink.rate > 0 && forest->neighbours > 1;
 }
 
+/* What a frame costs beside its pieces, with TCP's and IP's headers; and about what a packet holds. */
+enum { FRAME_OVERHEAD = 64, FRAME_LEAST_BYTES = 500, PACKET_BYTES = 1400 };
+
+/* A frame's headers lengthen every pass over the table, and its size adds to its own age. The sum is least at
+ * the geometric mean of a header and a pass. Beyond a packet there is little left to gain. */
+double uplink_least_frame(double elements)
+{
+    return clamp(sqrt(FRAME_OVERHEAD * elements / 8), FRAME_LEAST_BYTES, PACKET_BYTES);
+}
+
 double uplink_share(const struct forest *forest)
 {
     double rate = forest->capacity.is_limit ? forest->capacity.rate : forest->uplink.rate;

@@ -31,7 +31,11 @@ struct uplink {
 /* Before each poll. */
 void uplink_update(struct forest *forest, st_time now);
 
+/* Whether there are several connections to share it. */
 bool uplink_takes_turns(const struct forest *forest);
+
+/* The bytes that a frame is to have on a slow connection that carries so many elements. */
+double uplink_least_frame(double elements);
 
 /* Bytes a second for each connection, if all are busy; infinite unless they take turns. */
 double uplink_share(const struct forest *forest);

@@ -50,7 +50,7 @@ def write_scenario(folder: Path, network: str, elements: int) -> Path:
 
 def run_at_full_size(scenario: Path, plan: dict[str, Any], emulated: bool) -> tuple[float, float]:
     """The lag, and then the time that the plan's node takes to join again after a crash."""
-    end = round(STEADY_S + ABSENT_S + 1.25 * plan["join_s"])
+    end = round(STEADY_S + ABSENT_S + 2.5 * plan["join_s"])
     settings = [
         f"run.duration={end}s",
         f"workload.steps={end}",
@@ -110,7 +110,9 @@ def check(network: str, elements: int, emulated: bool) -> list[float]:
         lag, join = run_at_full_size(scenario, plan, emulated)
         pairs = [(plan["lag_steps"], lag), (plan["join_s"], join)]
         if network in EQUAL:
-            pairs += [(plan["memory_bytes"] / 1e6, most_memory(Path(name), elements, len(plan["members"])) / 1e6)]
+            pairs += [
+                (plan["memory_bytes"] / 1e6, most_memory(Path(name), elements, len(plan["members"])) / 1e6)
+            ]
     cells = "".join(f"{planned:9.2f} /{measured:7.2f}" for planned, measured in pairs)
     print(f"{network + ', emulated' * emulated:16}{elements:10}{cells}", flush=True)
     return [abs(planned / measured - 1) for planned, measured in pairs]

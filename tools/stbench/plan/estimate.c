@@ -9,6 +9,9 @@
 /* A join or a close has about this many crossings of the network, whatever the model's size. */
 enum { CROSSINGS = 8 };
 
+/* All of a member's connections send at once, each slowly, and each has a second frame waiting. */
+enum { FRAMES_ON_THE_LINE = 2 };
+
 static double pass_s(const struct estimate *estimate, const struct connections *connections, size_t from,
                      size_t to)
 {
@@ -16,14 +19,18 @@ static double pass_s(const struct estimate *estimate, const struct connections *
     return elements * connections->links[from][to] / connections->bps[from][to];
 }
 
-/* What a hop costs: so many of its passes, and so many times its latency. */
+/* What a hop costs: so many of its passes, of its latency, and of the time that a frame takes. */
 struct hop_cost {
-    double passes, latencies;
+    double passes, latencies, frames;
 };
 
 static double hop_s(const struct estimate *estimate, struct hop_cost cost, size_t from, size_t to)
 {
-    return cost.passes * pass_s(estimate, estimate->connections, from, to) +
+    const struct connections *connections = estimate->connections;
+    double elements =
+        (double)estimate->job->elements / (double)estimate->deal.shards * connections->links[from][to];
+    return cost.passes * pass_s(estimate, connections, from, to) +
+           cost.frames * 8 * uplink_least_frame(elements) / connections->bps[from][to] +
            cost.latencies * to_seconds(network_latency(&estimate->job->network, from, to));
 }
 
@@ -71,7 +78,7 @@ int estimate_lags(const struct estimate *estimate, double lines, struct codec_sp
 {
     if (share_lines(estimate, lines, speed, error))
         return error_code(error);
-    mean_ways(estimate, (struct hop_cost){estimate->passes_waited, 1}, lags);
+    mean_ways(estimate, (struct hop_cost){estimate->passes_waited, 1, FRAMES_ON_THE_LINE}, lags);
     return ST_OK;
 }
 
@@ -84,8 +91,8 @@ static void find_usual_hop(const struct estimate *estimate, double *pass, double
     for (size_t from = 0; from < deal->count; from++) {
         for (size_t to = 0; to < deal->count; to++) {
             double share = estimate->connections->links[from][to] / links;
-            *pass += share > 0 ? share * hop_s(estimate, (struct hop_cost){1, 0}, from, to) : 0;
-            *latency += share > 0 ? share * hop_s(estimate, (struct hop_cost){0, 1}, from, to) : 0;
+            *pass += share > 0 ? share * hop_s(estimate, (struct hop_cost){.passes = 1}, from, to) : 0;
+            *latency += share > 0 ? share * hop_s(estimate, (struct hop_cost){.latencies = 1}, from, to) : 0;
         }
     }
 }
@@ -198,7 +205,7 @@ static int describe_members(const struct estimate *estimate, struct job_plan *pl
 /* What is owed goes to the root hop by hop, and the model comes back. */
 static double time_close(const struct estimate *estimate)
 {
-    struct hop_cost cost = {estimate->passes_to_close / 2, CROSSINGS / 2.0};
+    struct hop_cost cost = {estimate->passes_to_close / 2, CROSSINGS / 2.0, 0};
     double longest = 0;
     for (size_t shard = 0; shard < estimate->deal.shards; shard++) {
         uint8_t parents[MOST_DEALT];

@@ -5,7 +5,7 @@
 /* The share of the gain that all-reduce on a free network has over one worker, by rising lag. */
 static const struct measured_gain {
     double lag_steps, share;
-} findings[] = {{3, 0.65}, {8, 0.58}, {75, 0.34}, {892, 0}};
+} findings[] = {{3, 0.65}, {5, 0.60}, {46, 0.43}, {370, 0}};
 
 void findings_at_lag(double lag_steps, char *out, size_t size)
 {
