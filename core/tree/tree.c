@@ -142,7 +142,7 @@ void tree_gain(struct link *link, enum news_kind kind)
     unacked_ask_soon(node);
     if (node->roll.is_short)
         gone_send(link);
-    if (kind != NEWS_PARENT || node->shard > 0 || forest_is_member(node->forest))
+    if (kind == NEWS_CHILD || node->shard > 0 || forest_is_member(node->forest))
         tree_tell(link, kind, NULL);
 }
 

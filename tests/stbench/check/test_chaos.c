@@ -133,6 +133,7 @@ static const struct {
     {4516, "a closer wakes to find its children gone"},
     {5437, "two full parents pass a child to and fro"},
     {5465, "leavers send away the one member that stays"},
+    {8101, "a joiner resumes and then moves before it is in all its trees"},
     {10091, "a member comes at the address of one that has left"},
     {13068, "a newcomer is cut off before it has been counted"},
     {15048, "a leaver answers a call after its hand-over"},
