@@ -51,6 +51,13 @@ static st_time margin_of(const struct window *window)
     return SLACK + earlier(3 * window->jitter, window->least_rtt);
 }
 
+/* On a short path the queue is slight, and a pace would only lose the time for which a thread is kept
+ * waiting. */
+static bool may_settle(const struct window *window)
+{
+    return window->least_rtt > 4 * SLACK && !window->is_shaped;
+}
+
 static double window_size(const struct window *window)
 {
     if (window->rate == 0)
@@ -65,8 +72,9 @@ static double window_size(const struct window *window)
  * burst, which would hold up the peer's in turn. */
 st_time window_opens_at(const struct window *window)
 {
-    if ((double)(window->sent - window->acked) >=
-        window_size(window) + (double)max_size(window->last_frame, PACKET_BYTES / 2))
+    /* Without a pace, what is spare stands in a queue. */
+    size_t spare = max_size(window->last_frame, may_settle(window) ? PACKET_BYTES : PACKET_BYTES / 2);
+    if ((double)(window->sent - window->acked) >= window_size(window) + (double)spare)
         return NEVER;
     return window->sent > window->acked ? later(0, window->free_at - margin_of(window) / 2) : 0;
 }
@@ -151,13 +159,6 @@ static void note_rate(struct window *window, const struct mark *mark, size_t mar
     else if (held_back || swamped)
         window->rate +=
             (rate - window->rate) * (double)marks_acked / (double)(marks_acked + window->mark_count) / 2;
-}
-
-/* On a short path the queue is slight, and a pace would only lose the time for which a thread is kept
- * waiting. */
-static bool may_settle(const struct window *window)
-{
-    return window->least_rtt > 4 * SLACK && !window->is_shaped;
 }
 
 static void drain_now_and_then(struct window *window, st_time now)

@@ -101,6 +101,7 @@ static int start(struct member_pair *pair, size_t who, const struct options *opt
     struct gpu_member *member = &pair->members[who];
     st_tensor tensor = {"w", 1, (int64_t[]){(int64_t)pair->elements}, NULL};
     member->options = *options;
+    member->options.shards = 1; /* the check drives one table */
     member->options.limits.bitrate_bps = 40.0 * (double)pair->elements;
     if (!on_gpu)
         member->options.device = (struct device_choice){0};

@@ -236,7 +236,9 @@ START_TEST(by_default_a_member_shows_one_link_to_each_other_and_joins_when_it_ha
         size_t count = 0, links = 0;
         for (; forest_link_figures(rig_forest(&rig, node), count, &link); count++)
             links += link.links;
-        ck_assert(count == 3 && rig_counters(&rig, node)->links == 3 && links == 12);
+        ck_assert_uint_eq(count, 3);
+        ck_assert_uint_eq(rig_counters(&rig, node)->links, 3);
+        ck_assert_uint_eq(links, 12);
     }
     rig_end(&rig);
 }
