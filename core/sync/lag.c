@@ -84,9 +84,8 @@ void lag_advance(struct link *link, st_time now)
     lag->past_departed = kept * lag->past_departed + lag->departed;
     lag->area = lag->departed = 0;
     lag->has_changed = false;
-    st_time wait = from_seconds(fmin(lag->past_area / lag->past_departed, 1e6));
-    lag->is_new |= wait > LEAST_MEMORY;
-    lag->wait = wait;
+    lag->wait = from_seconds(fmin(lag->past_area / lag->past_departed, 1e6));
+    lag->is_new |= lag->wait > LEAST_MEMORY;
     lag->estimated_at = now;
 }
 

@@ -10,10 +10,10 @@
  * in whole messages. */
 int outbox_confirm(struct link *link, uint64_t more, st_time now, struct error *error);
 
-/* Frees the front of the outbox, when that is worth the move. */
 /* How long what is unsent may wait, in the hope of sharing a packet. */
 st_time outbox_patience(const struct link *link);
 
+/* Frees the front of the outbox, when that is worth the move. */
 void outbox_trim(struct link *link);
 
 /* Gives `handshake`, a new connection, the whole state of the link `old`, and queues what is unacknowledged.

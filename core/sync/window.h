@@ -24,8 +24,8 @@ struct window {
     bool is_shaped;  /* a bitrate paces it already */
     bool is_settled; /* it has not been idle for some round trips */
     st_time acked_at;
-    st_time free_at;      /* when the line will be done with the last frame */
     st_time delivered_at; /* the same, had the acknowledgement not been held up */
+    st_time free_at;      /* when the line will be done with the last frame */
 
     double rate;      /* bytes a second; 0 until measured */
     double peak_rate; /* since window_has_slowed last said so */

@@ -104,7 +104,8 @@ static size_t shards_asked(const struct run *run)
 
 size_t run_shards(const struct run *run, size_t elements)
 {
-    return shards_asked(run) == SHARDS_BY_SIZE ? layout_most_shards(elements) : shards_asked(run);
+    size_t asked = shards_asked(run);
+    return asked == SHARDS_BY_SIZE ? layout_most_shards(elements) : asked;
 }
 
 int run_layout(const struct run *run, const struct model *model, struct layout *layout, struct error *error)
